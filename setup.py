@@ -1,0 +1,36 @@
+"""Packaging. The detector stack is an extra: a bare install must leave an existing one alone."""
+
+from pathlib import Path
+
+from setuptools import find_namespace_packages, find_packages, setup
+
+ROOT = Path(__file__).parent
+stack = [
+    line for line in (ROOT / "requirements.txt").read_text().splitlines() if line[:1].isalpha()
+]
+config_packages = [f"gwd_ssc.configs.{name}" for name in find_namespace_packages("configs")]
+
+setup(
+    name="gwd_ssc",
+    description="Oriented-object (GWD) and scene-text (SADA, SSC) detectors for OpenMMLab",
+    long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    version="0.1.0",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=[*find_packages(include=["gwd_ssc*"]), "gwd_ssc.configs", *config_packages],
+    package_dir={"gwd_ssc": "gwd_ssc", "gwd_ssc.configs": "configs"},
+    install_requires=[
+        "defusedxml",
+        "filelock",
+        "huggingface_hub",
+        "numpy",
+        "pillow",
+        "safetensors",
+        "scipy",
+        "shapely>=2",
+        "tqdm",
+    ],
+    extras_require={"train": stack, "dev": ["import-linter", "mypy", "pytest", "ruff"]},
+    entry_points={"console_scripts": ["gwd-ssc = gwd_ssc.cli:main"]},
+)
