@@ -1,0 +1,17 @@
+"""Datasets as downloaded, read into one record type. Nothing here imports torch."""
+
+from gwd_ssc.data.datasets import DATASETS, load_split
+from gwd_ssc.data.images import image_size, read_image
+from gwd_ssc.data.records import Record, Split, Tile
+from gwd_ssc.data.stitching import whole_images
+
+__all__ = [
+    "DATASETS",
+    "Record",
+    "Split",
+    "Tile",
+    "image_size",
+    "load_split",
+    "read_image",
+    "whole_images",
+]

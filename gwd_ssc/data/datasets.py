@@ -1,0 +1,101 @@
+"""Every dataset by name, and the one way to read a split of any of them."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from gwd_ssc.data.classes import classes_in, respell
+from gwd_ssc.data.formats import dota, icdar2015
+from gwd_ssc.data.layout import MissingSplitError
+from gwd_ssc.data.records import Split
+from gwd_ssc.errors import Faults, UserError
+
+
+class Dataset(NamedTuple):
+    """How to read a dataset. `class_names` is for formats that do not list their classes."""
+
+    load: Callable[[Path, str, Faults], Split]
+    layout: str
+    class_names: Callable[[Path, Faults], list[str]] | None = None
+
+
+DATASETS = {
+    **{f"dota{v}": Dataset(partial(dota.load, version=v), dota.LAYOUT) for v in dota.CLASSES},
+    "icdar2015": Dataset(icdar2015.load, icdar2015.LAYOUT),
+    "dota": Dataset(dota.load, dota.LAYOUT, dota.class_names),
+}
+
+
+def load_split(
+    dataset: str, root: str | os.PathLike[str], split: str, classes: Sequence[str] | None = None
+) -> Split:
+    """Read one split of a dataset from the folder that its download was unpacked into.
+
+    Args:
+        dataset: A key of `DATASETS`.
+        split: 'train', 'val', 'test', the name of a folder of your own, or 'trainval', which
+            joins 'train' and 'val' unless it is there itself.
+        classes: In the order of their ids. By default the dataset's own list, or else all
+            the names in all the splits under `root`, sorted.
+
+    Raises:
+        UserError: With the file, line and cause of each fault.
+    """
+    faults = Faults()
+    result = read_split(dataset, Path(root), split, classes, faults)
+    faults.raise_if_any()
+    if not result.labelled and split.lower() in ("train", "val", "trainval"):
+        raise UserError(f"{root}: found no labels for {split!r}. {expected_layout(dataset)}")
+    return result
+
+
+def read_split(
+    dataset: str, root: Path, split: str, classes: Sequence[str] | None, faults: Faults
+) -> Split:
+    """`load_split`, but reading past bad labels, which it adds to `faults`."""
+    reader = _dataset(dataset)
+    root = root.expanduser()
+    try:
+        if not root.is_dir():
+            raise MissingSplitError(f"{root}: no such folder")
+        result = _load(reader, root, split, faults)
+    except MissingSplitError as error:
+        raise MissingSplitError(f"{error}. {expected_layout(dataset)}") from None
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}") from None
+    if classes is not None:
+        result.classes = tuple(classes)
+    elif reader.class_names:
+        # The faults of other splits are reported when those are read.
+        result.classes = classes_in(reader.class_names(root, Faults()))
+    respell(result.records, result.classes, faults)
+    return result
+
+
+def expected_layout(dataset: str) -> str:
+    return f"The root of {dataset} should hold {_dataset(dataset).layout}"
+
+
+def _dataset(name: str) -> Dataset:
+    if name.lower() not in DATASETS:
+        raise UserError(f"unknown dataset {name!r}; choose from {', '.join(DATASETS)}")
+    return DATASETS[name.lower()]
+
+
+def _load(reader: Dataset, root: Path, split: str, faults: Faults) -> Split:
+    try:
+        return reader.load(root, split, faults)
+    except MissingSplitError:
+        if split.lower() != "trainval":
+            raise
+    train, val = (reader.load(root, part, faults) for part in ("train", "val"))
+    if {record.id.casefold() for record in train.records} & {r.id.casefold() for r in val.records}:
+        for record in val.records:  # MLT numbers both splits from 1.
+            record.id = f"val_{record.id}"
+            if record.tile:
+                record.tile = record.tile._replace(image_id=f"val_{record.tile.image_id}")
+    labelled = train.labelled and val.labelled
+    return replace(train, records=train.records + val.records, labelled=labelled)

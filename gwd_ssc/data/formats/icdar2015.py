@@ -1,0 +1,29 @@
+"""ICDAR2015 Incidental Scene Text: `x1,y1,...,x4,y4,text` in `gt_img_N.txt`."""
+
+from pathlib import Path
+
+from gwd_ssc.data import fields
+from gwd_ssc.data.formats import rrc
+from gwd_ssc.data.records import Instance, Record, Split
+from gwd_ssc.errors import Faults
+
+_FOLDERS = {
+    "train": rrc.Folders(["ch4_training_images"], ["ch4_training_localization_transcription_gt"]),
+    "test": rrc.Folders(
+        ["ch4_test_images"], ["Challenge4_Test_Task1_GT", "Challenge4_Test_Task4_GT"]
+    ),
+}
+LAYOUT = rrc.describe(_FOLDERS)
+
+
+def read_labels(path: Path, faults: Faults) -> list[Record]:
+    return rrc.read_labels(path, _parse, faults)
+
+
+def load(root: Path, split: str, faults: Faults) -> Split:
+    return rrc.load(root, split, _FOLDERS, _parse, faults)
+
+
+def _parse(line: str) -> Instance:
+    corners, text = fields.numbers_then_text(line, 8)
+    return Instance(corners, ignore=rrc.is_dont_care(text))

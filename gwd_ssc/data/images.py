@@ -1,0 +1,70 @@
+"""Decoding images of any common kind to RGB."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from gwd_ssc.errors import UserError
+
+IMAGE_SUFFIXES = frozenset(
+    ".bmp .gif .jfif .jp2 .jpe .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()
+)
+MAX_PIXELS = 2**30  # DOTA 2.0 reaches 29,200 x 27,620, three quarters of this.
+
+_QUARTER_TURNS = (5, 6, 7, 8)  # The EXIF orientations that swap width and height.
+
+# Pillow's own limit is global, and is consulted again while cropping or decoding TIFF.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def read_image(path: str | os.PathLike[str], exif: bool = False) -> np.ndarray:
+    """A writable (H, W, 3) uint8 RGB array, turned upright by its EXIF tag if `exif`."""
+    return np.array(decode(path, exif))
+
+
+def decode(path: str | os.PathLike[str], exif: bool) -> Image.Image:
+    """`read_image` without the copy into an array."""
+    with _open(path) as image:
+        image.load()
+        if exif:
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            return Image.fromarray(_to_bytes(np.asarray(image))).convert("RGB")
+        image.info.pop("transparency", None)  # Alpha is dropped, whichever way it is stored.
+        return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def image_size(path: str | os.PathLike[str], exif: bool = False) -> tuple[int, int]:
+    """The (width, height) of what `read_image` returns, from the header alone."""
+    with _open(path) as image:
+        width, height = image.size
+        # The base method, because PNG's own decodes the pixels to look for a tag after them.
+        turned = exif and Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        # Pillow always turns a TIFF, and gives its size as turned.
+        swap = turned in _QUARTER_TURNS and image.format != "TIFF"
+        return (height, width) if swap else (width, height)
+
+
+@contextmanager
+def _open(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    try:
+        with open(path, "rb") as stream:
+            image = Image.open(stream)
+            if image.width * image.height > MAX_PIXELS:
+                raise UserError(f"{path}: has more than the limit of {MAX_PIXELS} pixels")
+            yield image
+    except Image.UnidentifiedImageError:
+        raise UserError(f"{path}: not an image in a known format") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise UserError(f"{path}: cannot read the image: {error}") from None
+
+
+def _to_bytes(grey: np.ndarray) -> np.ndarray:
+    """Scale by the brightest pixel: 11- and 12-bit sensors leave the top of 16 bits empty."""
+    grey = np.nan_to_num(grey.astype(np.float32), copy=False, posinf=0).clip(min=0)
+    grey *= 255 / (float(grey.max()) or 1)
+    return grey.round().astype(np.uint8)

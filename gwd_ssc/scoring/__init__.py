@@ -1,0 +1,18 @@
+"""Scores as the benchmarks' own programs give them, and submissions. Nothing here imports torch."""
+
+from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.scoring.evaluation import score
+from gwd_ssc.scoring.merging import merge_tiles
+from gwd_ssc.scoring.protocols import PROTOCOLS
+from gwd_ssc.scoring.submitting import as_submitted, write_submission
+from gwd_ssc.scoring.table import format_table
+
+__all__ = [
+    "PROTOCOLS",
+    "Detections",
+    "as_submitted",
+    "format_table",
+    "merge_tiles",
+    "score",
+    "write_submission",
+]

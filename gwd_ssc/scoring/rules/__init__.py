@@ -1,0 +1,1 @@
+"""How detections are matched with labels: one module for each official program."""

@@ -1,0 +1,51 @@
+"""What the text protocols start from, and what each adds up."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from gwd_ssc.data.geometry import Polygons, regions
+
+
+class Tally(NamedTuple):
+    """One image's share of recall = recalled / words and precision = correct / detections."""
+
+    recalled: float
+    words: int
+    correct: float
+    detections: int
+
+
+class Scene(NamedTuple):
+    """The words (rows) and ranked detections (columns) of one image."""
+
+    words: Polygons
+    dont_care: np.ndarray
+    detections: Polygons
+
+    def areas(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of each intersection (W, D), word (W, 1) and detection (D,)."""
+        words, detections = regions(self.words), regions(self.detections)
+        shared = intersections(words, detections)
+        return shared, shapely.area(words)[:, None], shapely.area(detections)
+
+
+def intersections(words: np.ndarray, detections: np.ndarray) -> np.ndarray:
+    """The (W, D) areas that two arrays of valid shapely geometries share."""
+    shared = np.zeros((len(words), len(detections)))
+    rows, columns = shapely.STRtree(detections).query(words)
+    shared[rows, columns] = shapely.area(shapely.intersection(words[rows], detections[columns]))
+    return shared
+
+
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """`part / whole`, or 0 where there is no whole."""
+    return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
+
+
+def overlaps_that_count(scene: Scene) -> np.ndarray:
+    """The IoU matrix without don't-care regions, or detections that lie over half in one."""
+    shared, words, detections = scene.areas()
+    set_aside = (ratio(shared[scene.dont_care], detections) > 0.5).any(axis=0)
+    return ratio(shared, words + detections - shared)[~scene.dont_care][:, ~set_aside]

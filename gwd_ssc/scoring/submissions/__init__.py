@@ -1,0 +1,1 @@
+"""The files that each benchmark takes: what they can hold, and how to write and read them."""

@@ -1,0 +1,83 @@
+"""DOTA's Task 1: `Task1_<class>.txt`, with lines of `image score x1 y1 ... x4 y4`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from gwd_ssc.data import fields
+from gwd_ssc.data.classes import class_indices, unknown_class
+from gwd_ssc.data.geometry import quadrilaterals
+from gwd_ssc.data.layout import strip_prefix
+from gwd_ssc.errors import Faults, UserError
+from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.scoring.submissions.base import Submission, submitted_files, unknown_image, write_zip
+
+_LINE = "%s %r" + " %.2f" * 8 + "\n"
+# Users' names are percent-encoded where they would otherwise end a field or leave the folder.
+_UNSAFE_IN_FIELD = re.compile(r"[%,;\s]")
+_UNSAFE_IN_FILE_NAME = re.compile(r'[%/\\:*?"<>|\x00-\x1f]')
+
+
+class Task1(Submission):
+    file_name = "Task1.zip"
+
+    def reduce(self, ranked: Detections) -> Detections:
+        quads = quadrilaterals(ranked.polygons).round(2)
+        return replace(ranked, polygons=quads, scores=ranked.scores_or_ones())
+
+    def write(self, reduced: Mapping[str, Detections], classes: Sequence[str], path: Path) -> None:
+        indices = class_indices(classes)
+        lines: list[list[str]] = [[] for _ in classes]
+        for image_id, found in reduced.items():
+            name = _escape(image_id, _UNSAFE_IN_FIELD)
+            rows = np.column_stack([found.scores_or_ones(), np.reshape(found.polygons, (-1, 8))])
+            for label, row in zip(found.labels, rows.tolist(), strict=True):
+                if label.casefold() not in indices:
+                    raise UserError(f"{image_id}: {unknown_class(label, classes)}")
+                lines[indices[label.casefold()]].append(_LINE % (name, *row))
+        names = (f"Task1_{_escape(name, _UNSAFE_IN_FILE_NAME)}.txt" for name in classes)
+        write_zip(path, zip(names, map("".join, lines), strict=True))
+
+    def read(
+        self, path: Path, image_ids: Sequence[str], classes: Sequence[str], faults: Faults
+    ) -> dict[str, Detections]:
+        indices = class_indices(classes)
+        known = {
+            spelling.casefold(): image_id
+            for image_id in image_ids
+            for spelling in (image_id, _escape(image_id, _UNSAFE_IN_FIELD))
+        }
+
+        def parse(line: str) -> tuple[str, list[float]]:
+            name, *values = fields.split(line)
+            if len(values) != 9:
+                count = len(values) + 1
+                raise ValueError(f"expected an image, a score and 8 coordinates: {count} fields")
+            if name.casefold() not in known:
+                raise unknown_image(name)
+            return known[name.casefold()], fields.numbers(values)
+
+        rows, labels = defaultdict(list), defaultdict(list)
+        for file in submitted_files(path, ".txt", faults):
+            name = unquote(strip_prefix(file.stem, "task1_"))
+            if name.casefold() in indices:
+                label = classes[indices[name.casefold()]]
+                for _, (image_id, row) in fields.parse_lines(file, parse, faults):
+                    rows[image_id] += row
+                    labels[image_id].append(label)
+            elif file.data.strip():
+                faults.append(f"{file.path}: {unknown_class(name, classes)}")
+        tables = {image_id: np.array(row).reshape(-1, 9) for image_id, row in rows.items()}
+        return {
+            image_id: Detections(table[:, 1:].reshape(-1, 4, 2), table[:, 0], labels[image_id])
+            for image_id, table in tables.items()
+        }
+
+
+def _escape(name: str, unsafe: re.Pattern[str]) -> str:
+    return unsafe.sub(lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), name)
