@@ -1,0 +1,78 @@
+"""Exact overlap of rotated boxes."""
+
+import torch
+from torch import Tensor
+
+from gwd_ssc.ops.box_index import BoxIndex, bounds_of, spatial_order
+from gwd_ssc.ops.boxes import areas, at_least_float32, check_rotated, iou_from_areas
+
+# Pairs worked on at once: the few dozen temporaries then stay in a CPU's cache.
+_CHUNK = {"cpu": 1 << 13}
+_TINY = 1e-300
+
+
+@torch.no_grad()
+def rotated_iou(a: Tensor, b: Tensor) -> Tensor:
+    """IoU of each of (N, 5) boxes with each of (M, 5) boxes, as (N, M).
+
+    A box with no area overlaps nothing. The result is float32, or float64 for float64 input, and
+    carries no gradient.
+    """
+    check_rotated("a", a)
+    check_rotated("b", b)
+    a, b = at_least_float32(a), at_least_float32(b)
+    iou = a.new_zeros(len(a), len(b))
+    bounds = bounds_of(b)
+    order = spatial_order(bounds)
+    for i, j in BoxIndex(bounds[order]).pairs(bounds_of(a)):
+        j = order[j]
+        iou[i, j] = paired_rotated_iou(a[i], b[j])
+    return iou
+
+
+def paired_rotated_iou(a: Tensor, b: Tensor) -> Tensor:
+    """IoU of each of (N, 5) boxes with its partner."""
+    shared = rotated_intersection(a, b)
+    return iou_from_areas(shared, areas(a.double()), areas(b.double())).to(a.dtype)
+
+
+def rotated_intersection(a: Tensor, b: Tensor) -> Tensor:
+    """The area that each of (N, 5) boxes shares with its partner, in float64."""
+    size = _CHUNK.get(a.device.type, 1 << 20)
+    return torch.cat([_intersection(*x) for x in zip(a.split(size), b.split(size), strict=True)])
+
+
+def _intersection(a: Tensor, b: Tensor) -> Tensor:
+    """In b's frame b is upright, and the shared area is -∮ clamp(y) d clamp(x) around a.
+
+    Unlike polygon clipping this makes no decision that rounding could flip, so shared edges and
+    corners need no special case. float64 is for long slivers, which float32 cannot place.
+    """
+    ax, ay, aw, ah, a_angle = a.T.double().contiguous()
+    bx, by, bw, bh, b_angle = b.T.double().contiguous()
+    aw, ah, half_w, half_h = aw.abs(), ah.abs(), bw.abs() / 2, bh.abs() / 2
+    b_cos, b_sin = b_angle.cos(), b_angle.sin()
+    cos, sin = (a_angle - b_angle).cos(), (a_angle - b_angle).sin()
+    u = aw * aw.new_tensor([[-0.5], [0.5], [0.5], [-0.5], [-0.5]])
+    v = ah * ah.new_tensor([[-0.5], [-0.5], [0.5], [0.5], [-0.5]])
+    x = (ax - bx) * b_cos + (ay - by) * b_sin + u * cos - v * sin
+    y = (ay - by) * b_cos - (ax - bx) * b_sin + u * sin + v * cos
+
+    # The stretch of each edge that lies within b's x-range.
+    inside = x.clamp(-half_w, half_w)
+    dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
+    y0 = y[:-1] + dy * ((inside[:-1] - x[:-1]) / dx).nan_to_num_().clamp_(0, 1)
+    y1 = y[:-1] + dy * ((inside[1:] - x[:-1]) / dx).nan_to_num_().clamp_(0, 1)
+
+    # The mean of clamp(y) along it, from the fractions that pass above and below b.
+    low, high = torch.minimum(y0, y1), torch.maximum(y0, y1)
+    span = (high - low).clamp_(min=_TINY)
+    above = ((high - half_h) / span).clamp_(0, 1)
+    below = ((-half_h - low) / span).clamp_(0, 1)
+    middle = (low.clamp(-half_h, half_h) + high.clamp(-half_h, half_h)) / 2
+    mean = half_h * (above - below) + (1 - above - below) * middle
+
+    area = (mean * (inside[:-1] - inside[1:])).sum(dim=0)
+    smaller = torch.minimum(aw * ah, 4 * half_w * half_h)
+    # What is left of terms that should cancel must not count as touching.
+    return torch.where(area > 1e-12 * smaller, torch.minimum(area, smaller), 0.0)
