@@ -4,6 +4,7 @@ from gwd_ssc.data.datasets import DATASETS, load_split
 from gwd_ssc.data.images import image_size, read_image
 from gwd_ssc.data.records import Record, Split, Tile
 from gwd_ssc.data.stitching import whole_images
+from gwd_ssc.data.tiling import tile_split
 
 __all__ = [
     "DATASETS",
@@ -13,5 +14,6 @@ __all__ = [
     "image_size",
     "load_split",
     "read_image",
+    "tile_split",
     "whole_images",
 ]

@@ -8,18 +8,18 @@ from gwd_ssc.errors import Faults, UserError
 
 
 def classes_in(labels: Iterable[str]) -> tuple[str, ...]:
-    """The distinct classes in alphabetical order, each in its commonest spelling."""
+    """The distinct classes, each in its commonest spelling: numbers in order, then names."""
     spellings: dict[str, str] = {}
     for name, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
         spellings.setdefault(name.casefold(), name)
-    return tuple(spellings[key] for key in sorted(spellings))
+    return tuple(spellings[key] for key in sorted(spellings, key=_natural_order))
 
 
 def class_indices(classes: Sequence[str]) -> dict[str, int]:
     """The position of each class, by its case-folded name."""
     indices = {name.casefold(): index for index, name in enumerate(classes)}
-    if isinstance(classes, str) or len(indices) < len(classes):
-        raise UserError(f"classes should be a list of distinct names, not {classes!r}")
+    if len(indices) < len(classes):
+        raise UserError(f"the class names should differ by more than letter case: {list(classes)}")
     return indices
 
 
@@ -39,3 +39,7 @@ def respell(records: Iterable[Record], classes: Sequence[str], faults: Faults) -
                 record.labels[index] = classes[indices[name.casefold()]]
             else:
                 faults.append(f"{record.where(index)}: {unknown_class(name, classes)}")
+
+
+def _natural_order(name: str) -> tuple[bool, int, str]:
+    return not name.isdigit(), len(name) * name.isdigit(), name

@@ -8,24 +8,55 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gwd_ssc.data.classes import classes_in, respell
-from gwd_ssc.data.formats import dota, icdar2015
+from gwd_ssc.data.formats import (
+    art,
+    coco,
+    cocotext,
+    ctw1500,
+    dota,
+    hrsc2016,
+    icdar2013,
+    icdar2015,
+    labelme,
+    mlt2017,
+    totaltext,
+    ucas_aod,
+    yolo_obb,
+)
 from gwd_ssc.data.layout import MissingSplitError
 from gwd_ssc.data.records import Split
 from gwd_ssc.errors import Faults, UserError
 
 
 class Dataset(NamedTuple):
-    """How to read a dataset. `class_names` is for formats that do not list their classes."""
+    """How to read a dataset.
+
+    Attributes:
+        class_names: Finds the classes of all the splits, for when `load` gives none.
+        numbered: Whether the labels are then positions in the list of classes.
+    """
 
     load: Callable[[Path, str, Faults], Split]
     layout: str
-    class_names: Callable[[Path, Faults], list[str]] | None = None
+    class_names: Callable[[Path, str], list[str]] | None = None
+    numbered: bool = False
 
 
 DATASETS = {
     **{f"dota{v}": Dataset(partial(dota.load, version=v), dota.LAYOUT) for v in dota.CLASSES},
+    "hrsc2016": Dataset(hrsc2016.load, hrsc2016.LAYOUT),
+    "ucas-aod": Dataset(ucas_aod.load, ucas_aod.LAYOUT),
+    "icdar2013": Dataset(icdar2013.load, icdar2013.LAYOUT),
     "icdar2015": Dataset(icdar2015.load, icdar2015.LAYOUT),
+    "mlt2017": Dataset(mlt2017.load, mlt2017.LAYOUT),
+    "ctw1500": Dataset(ctw1500.load, ctw1500.LAYOUT),
+    "totaltext": Dataset(totaltext.load, totaltext.LAYOUT),
+    "art": Dataset(art.load, art.LAYOUT),
+    "cocotext": Dataset(cocotext.load, cocotext.LAYOUT),
     "dota": Dataset(dota.load, dota.LAYOUT, dota.class_names),
+    "yolo-obb": Dataset(yolo_obb.load, yolo_obb.LAYOUT, yolo_obb.class_names, numbered=True),
+    "coco": Dataset(coco.load, coco.LAYOUT, coco.class_names),
+    "labelme": Dataset(labelme.load, labelme.LAYOUT, labelme.class_names),
 }
 
 
@@ -46,9 +77,8 @@ def load_split(
     """
     faults = Faults()
     result = read_split(dataset, Path(root), split, classes, faults)
+    faults += missing_labels(dataset, Path(root), split, result)
     faults.raise_if_any()
-    if not result.labelled and split.lower() in ("train", "val", "trainval"):
-        raise UserError(f"{root}: found no labels for {split!r}. {expected_layout(dataset)}")
     return result
 
 
@@ -63,19 +93,29 @@ def read_split(
             raise MissingSplitError(f"{root}: no such folder")
         result = _load(reader, root, split, faults)
     except MissingSplitError as error:
-        raise MissingSplitError(f"{error}. {expected_layout(dataset)}") from None
+        raise MissingSplitError(f"{error}. {_expected_layout(dataset)}") from None
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}") from None
     if classes is not None:
-        result.classes = tuple(classes)
-    elif reader.class_names:
-        # The faults of other splits are reported when those are read.
-        result.classes = classes_in(reader.class_names(root, Faults()))
+        if reader.numbered and not result.classes:
+            names = {str(number): name for number, name in enumerate(classes)}
+            for record in result.records:
+                record.labels = [names.get(number, number) for number in record.labels]
+        result.classes = tuple([classes] if isinstance(classes, str) else classes)
+    elif reader.class_names and not result.classes:
+        result.classes = classes_in(reader.class_names(root, split))
     respell(result.records, result.classes, faults)
     return result
 
 
-def expected_layout(dataset: str) -> str:
+def missing_labels(dataset: str, root: Path, name: str, split: Split) -> list[str]:
+    """The fault, if any, of a split that must have labels and has none."""
+    if split.labelled or name.lower() not in ("train", "val", "trainval"):
+        return []
+    return [f"{root}: found no labels for {name!r}. {_expected_layout(dataset)}"]
+
+
+def _expected_layout(dataset: str) -> str:
     return f"The root of {dataset} should hold {_dataset(dataset).layout}"
 
 

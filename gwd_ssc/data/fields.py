@@ -1,19 +1,24 @@
 """Lines, fields and numbers. A bad value raises `ValueError`; the caller knows where it was."""
 
 import io
+import math
 import re
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
+from xml.etree.ElementTree import Element
 
 from gwd_ssc.data.files import File
+from gwd_ssc.data.records import locate
 from gwd_ssc.errors import Faults
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 MAX_MAGNITUDE = 1e9
+MAX_CLASSES = 10_000
 
-_SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
+SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
 _COLUMN_NAMES = re.compile(r"[a-z_\W]*x_?1\W+y_?1\W", re.IGNORECASE)
 
 
@@ -26,33 +31,50 @@ def lines(file: File) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def parse_lines(
-    file: File, parse: Callable[[str], T | None], faults: Faults
-) -> list[tuple[int, T]]:
-    """(line number, `parse(line)`) for each line where that is not None."""
+def parse_each(
+    source: str,
+    items: Iterable[tuple[int | str, S]],
+    parse: Callable[[S], T | None],
+    faults: Faults,
+) -> list[tuple[int | str, T]]:
+    """(place, `parse(item)`) for each (place, item) where that is not None or a fault."""
     parsed = []
-    with faults.at(file.path):
-        for number, line in lines(file):
+    with faults.at(source):
+        for place, item in items:
             try:
-                value = parse(line)
+                value = parse(item)
             except ValueError as error:
-                faults.append(f"{file.path}:{number}: {error}")
+                faults.append(f"{locate(source, place)}: {error}")
             else:
                 if value is not None:
-                    parsed.append((number, value))
+                    parsed.append((place, value))
     return parsed
+
+
+def parse_lines(
+    file: File, parse: Callable[[str], T | None], faults: Faults
+) -> list[tuple[int | str, T]]:
+    return parse_each(file.path, lines(file), parse, faults)
+
+
+def parse_list(
+    source: str, name: str, items: list[Any], parse: Callable[[Any], T], faults: Faults
+) -> list[tuple[int | str, T]]:
+    """`parse_each` for a JSON list, whose items are placed as `name[0]`, `name[1]`, ..."""
+    placed = ((f"{name}[{index}]", item) for index, item in enumerate(items))
+    return parse_each(source, placed, parse, faults)
 
 
 def split(line: str) -> list[str]:
     """The fields of a line, between spaces, tabs, commas or semicolons."""
     if "," in line or ";" in line:
-        return _SEPARATOR.split(line.rstrip(",; \t"))
+        return SEPARATOR.split(line.rstrip(",; \t"))
     return line.split()
 
 
 def numbers_then_text(line: str, count: int) -> tuple[list[float], str]:
     """`count` numbers and the rest of the line, which may itself hold separators."""
-    fields = _SEPARATOR.split(line, maxsplit=count)
+    fields = SEPARATOR.split(line, maxsplit=count)
     if len(fields) <= count:
         raise ValueError(f"expected {count} coordinates and the text, found {len(fields)} fields")
     return numbers(fields[:count]), fields[count]
@@ -93,6 +115,37 @@ def upright_box(left: float, top: float, right: float, bottom: float) -> list[fl
     if right < left or bottom < top:
         raise ValueError(f"the box from ({left:g}, {top:g}) to ({right:g}, {bottom:g}) is reversed")
     return [left, top, right, top, right, bottom, left, bottom]
+
+
+def sized_box(values: Sequence[Any]) -> list[float]:
+    """The corners of COCO's `[left, top, width, height]`."""
+    if len(values) != 4:
+        raise ValueError(f"expected left, top, width and height, found {len(values)} values")
+    left, top, width, height = numbers(values)
+    return upright_box(left, top, left + width, top + height)
+
+
+def rotated_box(x: float, y: float, width: float, height: float, angle: float) -> list[float]:
+    """The corners of a box about the centre (x, y), turned `angle` radians clockwise on screen."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    offsets = upright_box(-width / 2, -height / 2, width / 2, height / 2)
+    corners = zip(offsets[::2], offsets[1::2], strict=True)
+    return [v for dx, dy in corners for v in (x + dx * cos - dy * sin, y + dx * sin + dy * cos)]
+
+
+def child_text(parent: Element, tag: str) -> str:
+    text = parent.findtext(tag)
+    if text is None:
+        raise ValueError(f"<{parent.tag}> has no <{tag}>")
+    return text.strip()
+
+
+def flag(parent: dict[str, Any], key: str) -> bool:
+    """An optional true or false in a JSON object, which tools also write as 1, 0 or a string."""
+    word = str(parent.get(key)).lower()
+    if word not in ("true", "1", "false", "0", "none"):
+        raise ValueError(f"{key!r} should be true or false, found {reprlib.repr(parent[key])}")
+    return word in ("true", "1")
 
 
 def member(parent: Any, key: str, kind: type[T]) -> T:

@@ -7,11 +7,12 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from itertools import islice
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
-from defusedxml import ElementTree
+from defusedxml.ElementTree import XMLParser
 
 from gwd_ssc.errors import UserError
 
@@ -19,7 +20,9 @@ MIB = 2**20
 MAX_FILE_BYTES = 1024 * MIB
 MAX_ZIP_BYTES = 1024 * MIB  # Both packed and unpacked.
 MAX_ZIP_MEMBERS = 500_000
-MAX_XML_BYTES = 16 * MIB
+MAX_BYTES_BY_SUFFIX = dict.fromkeys((".xml", ".mat", ".yaml", ".yml"), 4 * MIB)
+
+_LINE = " line"  # No real attribute has a space in its name.
 
 
 class File(NamedTuple):
@@ -30,7 +33,7 @@ class File(NamedTuple):
 
     @property
     def stem(self) -> str:
-        return os.path.splitext(os.path.basename(self.path))[0]
+        return PurePath(self.path).stem
 
     @property
     def suffix(self) -> str:
@@ -52,16 +55,28 @@ class File(NamedTuple):
             raise UserError(f"{self.path}: not usable JSON: {error}") from None
 
     def xml(self) -> Element:
+        """The root element. Tags are in lower case, and `line_of` knows each one's line."""
+
+        def element(tag: str, attributes: dict[str, str]) -> Element:
+            return Element(tag.lower(), {**attributes, _LINE: str(expat.CurrentLineNumber)})
+
+        parser = XMLParser(target=TreeBuilder(element_factory=element))
+        expat = parser.parser
         try:
-            return ElementTree.fromstring(self.data)
+            parser.feed(self.data)
+            return parser.close()
         except ParseError as error:
             raise UserError(f"{self.path}:{error.position[0]}: not valid XML: {error}") from None
         except (ValueError, LookupError) as error:  # Entities, or an encoding that expat lacks.
             raise UserError(f"{self.path}: not usable XML: {error}") from None
 
 
+def line_of(element: Element) -> int:
+    return int(element.attrib[_LINE])
+
+
 def suffix_of(name: str | Path) -> str:
-    return os.path.splitext(name)[1].lower()
+    return PurePath(name).suffix.lower()
 
 
 def walk(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -96,6 +111,14 @@ def read_files(path: Path, suffixes: Collection[str]) -> Iterator[File]:
         raise UserError(f"{path}: expected a folder, a zip or a {' or '.join(suffixes)} file")
 
 
+def read_only_file(path: Path, suffix: str) -> File:
+    """The file `path`, or the one file with `suffix` in that folder or zip."""
+    files = list(islice(read_files(path, (suffix,)), 2))
+    if len(files) != 1:
+        raise UserError(f"{path}: should hold one {suffix} file, not {'more' if files else 'none'}")
+    return files[0]
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, and move it onto `path` on success."""
@@ -124,17 +147,18 @@ def _read_zip(path: Path, suffixes: Collection[str]) -> Iterator[File]:
                     _check_size(f"{path}/{name}", member.file_size)
                     with archive.open(member) as stream:
                         # With a size, a member that understates its length is not inflated whole.
-                        yield File(f"{path}/{name}", stream.read(member.file_size + 1))
+                        data = stream.read(member.file_size + 1)
+                    yield File(f"{path}/{name}", data)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise UserError(f"{path}: not a readable zip: {error}") from None
 
 
 def _check_size(name: str, size: int) -> None:
-    limit = MAX_XML_BYTES if suffix_of(name) == ".xml" else MAX_FILE_BYTES
+    limit = MAX_BYTES_BY_SUFFIX.get(suffix_of(name), MAX_FILE_BYTES)
     if size > limit:
         raise UserError(f"{name}: larger than the limit of {limit // MIB} MiB")
 
 
 def _is_hidden(name: str) -> bool:
     """Editors and archivers leave these beside the real files."""
-    return name.startswith(".") or name == "__MACOSX"
+    return (name.startswith(".") and name != "..") or name == "__MACOSX"

@@ -45,9 +45,16 @@ def regions(polygons: Polygons) -> np.ndarray:
 
 def defects(polygons: Polygons) -> dict[str, np.ndarray]:
     """For each way in which a polygon can be degenerate, the indices of those that are."""
-    shapes = outlines(polygons)
-    broken = np.flatnonzero(~shapely.is_valid(shapes))
-    flat = shapely.area(shapely.convex_hull(shapes[broken])) == 0
+    suspects = np.arange(len(polygons))
+    if isinstance(polygons, np.ndarray) and polygons.shape[1] == 4:
+        # A quadrilateral that turns one way at every corner is sound, and nearly all do.
+        dx, dy = (np.roll(polygons, -1, axis=1) - polygons).transpose(2, 0, 1)
+        turns = np.sign(dx * np.roll(dy, -1, axis=1) - dy * np.roll(dx, -1, axis=1))
+        suspects = suspects[np.abs(turns.sum(axis=1)) < 4]
+    shapes = outlines([polygons[index] for index in suspects])
+    invalid = ~shapely.is_valid(shapes)
+    broken = suspects[invalid]
+    flat = shapely.area(shapely.convex_hull(shapes[invalid])) == 0
     short = np.array([len(polygons[index]) < 3 for index in broken], dtype=bool)
     return {
         "under three points": broken[short],

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from gwd_ssc.data.fields import numbers
 from gwd_ssc.errors import UserError
 
-IMAGE_SUFFIXES = frozenset(
-    ".bmp .gif .jfif .jp2 .jpe .jpeg .jpg .pgm .png .ppm .tif .tiff .webp".split()
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".bmp"),
+    *(".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"),
 )
 MAX_PIXELS = 2**30  # DOTA 2.0 reaches 29,200 x 27,620, three quarters of this.
 
@@ -49,10 +52,25 @@ def image_size(path: str | os.PathLike[str], exif: bool = False) -> tuple[int, i
         return (height, width) if swap else (width, height)
 
 
+def labelled_upright(path: str | os.PathLike[str], width: object, height: object) -> bool:
+    """Whether labels made on a `width` x `height` picture saw it after its EXIF rotation.
+
+    Labelling tools do rotate it, so only a stated size that fits the stored pixels alone says no.
+    """
+    if not (width and height):
+        return True
+    stated = tuple(numbers([width, height]))
+    for exif in (True, False):
+        size = image_size(path, exif)
+        if size == stated:
+            return exif
+    raise ValueError(f"labels a {width} x {height} picture, but {path} is {size[0]} x {size[1]}")
+
+
 @contextmanager
 def _open(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
     try:
-        with open(path, "rb") as stream:
+        with Path(path).open("rb") as stream:
             image = Image.open(stream)
             if image.width * image.height > MAX_PIXELS:
                 raise UserError(f"{path}: has more than the limit of {MAX_PIXELS} pixels")

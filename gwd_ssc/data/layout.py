@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from gwd_ssc.data.files import File, read_files, walk
+from gwd_ssc.data.fields import parse_lines
+from gwd_ssc.data.files import File, read_file, read_files, suffix_of, walk
 from gwd_ssc.data.images import IMAGE_SUFFIXES
-from gwd_ssc.data.records import Record, Split
+from gwd_ssc.data.records import TEXT, Record, Split
 from gwd_ssc.errors import Faults, UserError
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ def find(root: Path, *candidates: str) -> Path | None:
 def require(root: Path, *candidates: str) -> Path:
     path = find(root, *candidates)
     if path is None:
-        raise MissingSplitError(f"{root}: found no {' or '.join(candidates)}")
+        raise MissingSplitError(f"{root}: found no {' or '.join(candidates[:2])}")
     return path
 
 
@@ -39,6 +40,12 @@ def choose(split: str, options: Mapping[str, T]) -> T:
     if split.lower() not in options:
         raise MissingSplitError(f"there is no split {split!r}, only {', '.join(options)}")
     return options[split.lower()]
+
+
+def fill(patterns: Iterable[str], split: str) -> list[str]:
+    """Each pattern with the split's name for `{}`. Some tools write 'valid' for 'val'."""
+    names = [split, "valid", "validation"] if split.lower() == "val" else [split]
+    return [pattern.format(name) for pattern in patterns for name in names]
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -50,15 +57,18 @@ def strip_prefix(name: str, prefix: str) -> str:
 
 
 def read_each(
-    path: Path, suffixes: tuple[str, ...], read: Callable[[File, Faults], Record], faults: Faults
+    path: Path,
+    suffixes: tuple[str, ...],
+    read: Callable[[File, Faults], Record | None],
+    faults: Faults,
 ) -> list[Record]:
-    """One record from each label file in a folder or zip."""
+    """One record from each label file in a folder or zip. `read` gives None for other files."""
     records: dict[str, Record] = {}
     for file in read_files(path, suffixes):
         with faults.at(file.path):
             record = read(file, faults)
-            first = records.setdefault(record.id.casefold(), record)
-            if first is not record:
+            first = record and records.setdefault(record.id.casefold(), record)
+            if first and first is not record:
                 raise ValueError(f"labels the same image as {first.source}")
     return list(records.values())
 
@@ -77,10 +87,26 @@ def find_images(folders: Iterable[Path], faults: Faults) -> dict[str, Path]:
     return images
 
 
+def listed(images: Mapping[str, T], listing: Path, faults: Faults) -> dict[str, T]:
+    """Those of `images`, by case-folded id, that the file `listing` names one a line."""
+
+    def parse(name: str) -> str:
+        key = (Path(name).stem if suffix_of(name) in IMAGE_SUFFIXES else name).casefold()
+        if key not in images:
+            raise ValueError(f"found no image {name!r}")
+        return key
+
+    return {key: images[key] for _, key in parse_lines(read_file(listing), parse, faults)}
+
+
 def pair(
-    images: Mapping[str, Path], records: list[Record], faults: Faults, background: bool = False
+    images: Mapping[str, Path],
+    records: list[Record],
+    faults: Faults,
+    classes: tuple[str, ...] = (TEXT,),
+    background: bool = False,
 ) -> Split:
-    """Give each record the image of its id. With no records, the split is unlabelled.
+    """Give each record the image of its case-folded id. With none, the split is unlabelled.
 
     An image with no record is a fault, unless the format says that it is `background`.
     """
@@ -91,11 +117,13 @@ def pair(
     paired = []
     for key, path in images.items():
         if records and key not in by_id and not background:
-            faults.append(f"{path}: has no labels; give it empty ones if it holds no objects")
-        record = by_id.get(key) or Record(path.stem)
-        record.id, record.image = path.stem, path
+            faults.append(f"{path}: has no readable labels (empty ones, if it holds no objects)")
+        record = by_id.get(key) or Record(key)
+        record.image = path
+        if path.stem.casefold() == key:
+            record.id = path.stem  # Submissions spell it as the image does.
         paired.append(record)
-    return Split(paired, labelled=bool(records))
+    return Split(paired, classes, labelled=bool(records))
 
 
 def _child(folder: Path, name: str) -> Path | None:

@@ -83,7 +83,7 @@ def intersection(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
     A polygon is a signed sum of the trapezoids under its edges, so an intersection is a signed
     sum, over pairs of edges, of the area under the lower of the two. That holds for concave
-    polygons too, has no special cases, and treats self-crossings as DOTA's own program does.
+    polygons too, and has no special cases. The lobes of a self-crossing one have opposite signs.
     """
     origin = a[:, :1]
     a_x, a_y, a_left, a_right, a_slope, a_sign = (part[:, None] for part in _edges(a - origin))

@@ -45,6 +45,7 @@ class Record:
         source: The label file, for messages.
         places: Each object's line in `source`, or its name in a format that has no lines.
         version: Of the label format, where the benchmark's protocol depends on it (CTW1500).
+        boxes: (N, 4, 2) upright boxes, where the benchmark scores those instead (COCO-Text).
     """
 
     id: str
@@ -57,6 +58,7 @@ class Record:
     source: str = ""
     places: list[int | str] = field(default_factory=list)
     version: int | None = None
+    boxes: np.ndarray | None = None
 
     @classmethod
     def of(cls, id: str, source: str, found: Iterable[tuple[int | str, Instance]]) -> "Record":

@@ -14,18 +14,21 @@ def window_starts(length: int, size: int, overlap: int) -> list[int]:
     return [*range(0, last, size - overlap), last]
 
 
-def share_inside(
-    polygons: Polygons, window: tuple[float, float, float, float], boxes: np.ndarray | None = None
-) -> np.ndarray:
-    """The share of each polygon's area in `window`. `boxes` are their bounds, if at hand."""
-    boxes = bounds(polygons) if boxes is None else boxes
-    low, high = window[:2], window[2:]
+def shares_inside(
+    windows: np.ndarray, polygons: Polygons
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(window, polygon, share of its area inside) for each pair that overlaps, by window.
+
+    `windows` is (N, 4): left, top, right, bottom.
+    """
+    boxes, frames = bounds(polygons), shapely.box(*windows.T)
+    pairs = shapely.STRtree(shapely.box(*boxes.T)).query(frames)
+    window, polygon = pairs[:, np.lexsort(pairs[::-1])]
     # Bounds settle most objects exactly, where a ratio of areas could round to just under 1.
-    whole = ((boxes[:, :2] >= low) & (boxes[:, 2:] <= high)).all(axis=1)
-    cut = np.flatnonzero(((boxes[:, :2] < high) & (boxes[:, 2:] > low)).all(axis=1) & ~whole)
-    share = whole.astype(np.float64)
-    if len(cut):
-        shapes = regions([polygons[index] for index in cut])
-        inside = shapely.area(shapely.intersection(shapes, shapely.box(*window)))
-        share[cut] = inside / np.maximum(shapely.area(shapes), np.finfo(float).tiny)
-    return share
+    margins = (boxes[polygon] - windows[window]) * (1, 1, -1, -1)
+    cut = (margins < 0).any(axis=1)
+    shapes = regions([polygons[index] for index in polygon[cut]])
+    inside = shapely.area(shapely.intersection(shapes, frames[window[cut]]))
+    share = np.ones(len(cut))
+    share[cut] = inside / np.maximum(shapely.area(shapes), np.finfo(float).tiny)
+    return window[share > 0], polygon[share > 0], share[share > 0]

@@ -2,6 +2,7 @@
 
 from gwd_ssc.scoring.detections import Detections
 from gwd_ssc.scoring.evaluation import score
+from gwd_ssc.scoring.loading import read_inputs
 from gwd_ssc.scoring.merging import merge_tiles
 from gwd_ssc.scoring.protocols import PROTOCOLS
 from gwd_ssc.scoring.submitting import as_submitted, write_submission
@@ -13,6 +14,7 @@ __all__ = [
     "as_submitted",
     "format_table",
     "merge_tiles",
+    "read_inputs",
     "score",
     "write_submission",
 ]

@@ -6,6 +6,11 @@ from typing import Any
 
 def format_table(result: Mapping[str, Any]) -> str:
     """What `score` returned, in percent."""
-    rows = [*result.get("AP", {}).items()]
-    rows += [(key, result[key]) for key in ("mAP", "precision", "recall", "hmean") if key in result]
-    return "\n".join(f"{name:20}{100 * value:7.2f}" for name, value in rows)
+    totals = {name: value for name, value in result.items() if isinstance(value, float)}
+    sections = [section for section in (result.get("AP"), totals) if section]
+    width = max(len(name) for section in sections for name in [result["metric"], *section])
+    lines = [f"{result['metric']:{width}}  {'%':>6}"]
+    for section in sections:
+        lines.append("-" * (width + 8))
+        lines += [f"{name:{width}}  {100 * value:6.2f}" for name, value in section.items()]
+    return "\n".join(lines)

@@ -4,10 +4,12 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from gwd_ssc.data import fields, layout
 from gwd_ssc.data.files import File
 from gwd_ssc.data.records import Instance, Record, Split, Tile
-from gwd_ssc.data.windows import MIN_INSIDE, share_inside
+from gwd_ssc.data.windows import MIN_INSIDE, shares_inside
 from gwd_ssc.errors import Faults
 
 LAYOUT = "<split>/images/ and <split>/labelTxt/ (or annfiles/)"
@@ -35,7 +37,7 @@ def read_labels(path: Path, faults: Faults) -> list[Record]:
 
 
 def load(root: Path, split: str, faults: Faults, version: str | None = None) -> Split:
-    folder = layout.require(root, split)
+    folder = layout.require(root, *layout.fill(["{}"], split))
     parts = [part for part in layout.subfolders(folder) if part.name.lower().startswith("part")]
     images = layout.find_images(parts or [layout.require(folder, "images")], faults)
     labels = _label_folder(folder, version)
@@ -49,10 +51,10 @@ def load(root: Path, split: str, faults: Faults, version: str | None = None) -> 
     return result
 
 
-def class_names(root: Path, faults: Faults) -> list[str]:
+def class_names(root: Path, split: str) -> list[str]:
     """The class of every object in every split under `root`."""
     folders = filter(None, (_label_folder(f, None) for f in [root, *layout.subfolders(root)]))
-    return [name for f in folders for record in read_labels(f, faults) for name in record.labels]
+    return [name for f in folders for r in read_labels(f, Faults()) for name in r.labels]
 
 
 def _label_folder(folder: Path, version: str | None) -> Path | None:
@@ -70,8 +72,9 @@ def _read(file: File, faults: Faults) -> Record:
     if size and cut:
         # MMRotate's splitter keeps outlines whole, and gives a 2 to any that crosses the edge
         # and to some with fractional corners that do not. So measure what is really inside.
-        inside = share_inside([record.polygons[index] for index in cut], (0, 0, size, size))
-        record.ignore[cut] = inside <= MIN_INSIDE
+        window = np.array([[0, 0, size, size]])
+        _, inside, shares = shares_inside(window, [record.polygons[index] for index in cut])
+        record.ignore[np.take(cut, inside)] = shares <= MIN_INSIDE
     return record
 
 

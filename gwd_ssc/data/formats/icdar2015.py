@@ -1,5 +1,6 @@
 """ICDAR2015 Incidental Scene Text: `x1,y1,...,x4,y4,text` in `gt_img_N.txt`."""
 
+import re
 from pathlib import Path
 
 from gwd_ssc.data import fields
@@ -15,6 +16,8 @@ _FOLDERS = {
 }
 LAYOUT = rrc.describe(_FOLDERS)
 
+_MLT_DONT_CARE = re.compile(r"[A-Z][a-z]+,###")
+
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
     return rrc.read_labels(path, _parse, faults)
@@ -26,4 +29,6 @@ def load(root: Path, split: str, faults: Faults) -> Split:
 
 def _parse(line: str) -> Instance:
     corners, text = fields.numbers_then_text(line, 8)
+    if _MLT_DONT_CARE.fullmatch(text):  # Read as a word, it would silently change the score.
+        raise ValueError(f"{text!r} starts with a script name: these are labels of mlt2017")
     return Instance(corners, ignore=rrc.is_dont_care(text))

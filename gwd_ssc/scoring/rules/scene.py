@@ -6,6 +6,8 @@ import numpy as np
 import shapely
 
 from gwd_ssc.data.geometry import Polygons, regions
+from gwd_ssc.data.records import Record
+from gwd_ssc.scoring.detections import Detections
 
 
 class Tally(NamedTuple):
@@ -23,6 +25,13 @@ class Scene(NamedTuple):
     words: Polygons
     dont_care: np.ndarray
     detections: Polygons
+    version: int | None = None
+
+    @classmethod
+    def of(cls, record: Record, found: Detections) -> "Scene":
+        words = record.polygons if record.boxes is None else record.boxes
+        dont_care = np.asarray(record.ignore, dtype=bool)
+        return cls(words, dont_care, found.ranked().polygons, record.version)
 
     def areas(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of each intersection (W, D), word (W, 1) and detection (D,)."""
@@ -42,6 +51,11 @@ def intersections(words: np.ndarray, detections: np.ndarray) -> np.ndarray:
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """`part / whole`, or 0 where there is no whole."""
     return np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
+
+
+def alone(pairs: np.ndarray) -> np.ndarray:
+    """The pairs that are the only one in their row and in their column."""
+    return pairs & (pairs.sum(axis=1, keepdims=True) == 1) & (pairs.sum(axis=0) == 1)
 
 
 def overlaps_that_count(scene: Scene) -> np.ndarray:

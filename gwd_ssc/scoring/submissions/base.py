@@ -5,7 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from gwd_ssc.data.files import File, read_files
+from gwd_ssc.data.records import TEXT, locate
 from gwd_ssc.errors import Faults, UserError
 from gwd_ssc.scoring.detections import Detections
 
@@ -47,6 +50,18 @@ def submitted_files(path: Path, suffix: str, faults: Faults) -> list[File]:
     if not files:
         raise UserError(f"{path}: holds no {suffix} files")
     return list(files.values())
+
+
+def text_detections(
+    source: str, parsed: Sequence[tuple[int | str, tuple[np.ndarray, float | None]]], faults: Faults
+) -> Detections:
+    """One image's (place, (polygon, confidence)) items, of which all or none have a confidence."""
+    scores = [score for _, (_, score) in parsed if score is not None]
+    if 0 < len(scores) < len(parsed):
+        place = next(place for place, (_, score) in parsed if score is None)
+        faults.append(f"{locate(source, place)}: has no confidence, though others have one")
+    polygons = [polygon for _, (polygon, _) in parsed]
+    return Detections(polygons, np.array(scores) if scores else None, [TEXT] * len(parsed))
 
 
 def unknown_image(name: str) -> ValueError:

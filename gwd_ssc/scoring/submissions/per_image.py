@@ -7,12 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from gwd_ssc.data import fields
-from gwd_ssc.data.files import File
 from gwd_ssc.data.layout import strip_prefix
 from gwd_ssc.data.records import TEXT
 from gwd_ssc.errors import Faults
 from gwd_ssc.scoring.detections import Detections
-from gwd_ssc.scoring.submissions.base import Submission, submitted_files, unknown_image, write_zip
+from gwd_ssc.scoring.submissions.base import (
+    Submission,
+    submitted_files,
+    text_detections,
+    unknown_image,
+    write_zip,
+)
 from gwd_ssc.scoring.submissions.outlines import Outline
 
 
@@ -49,7 +54,8 @@ class PerImage(Submission):
                     raise unknown_image(file.stem)
                 if image_id in detections:
                     raise ValueError(f"a second file of detections for {image_id!r}")
-                detections[image_id] = self._read(file, faults)
+                parsed = fields.parse_lines(file, self._parse, faults)
+                detections[image_id] = text_detections(file.path, parsed, faults)
         return detections
 
     def _text(self, found: Detections) -> str:
@@ -58,15 +64,6 @@ class PerImage(Submission):
             for row, score in zip(rows, found.scores, strict=True):
                 row.append(np.format_float_positional(score, trim="0"))  # Servers refuse 1e-05.
         return "".join(",".join(map(str, row)) + "\n" for row in rows)
-
-    def _read(self, file: File, faults: Faults) -> Detections:
-        parsed = fields.parse_lines(file, self._parse, faults)
-        scores = [score for _, (_, score) in parsed if score is not None]
-        if 0 < len(scores) < len(parsed):
-            line = next(line for line, (_, score) in parsed if score is None)
-            faults.append(f"{file.path}:{line}: has no confidence, though other lines have one")
-        polygons = [polygon for _, (polygon, _) in parsed]
-        return Detections(polygons, np.array(scores) if scores else None, [TEXT] * len(parsed))
 
     def _parse(self, line: str) -> tuple[np.ndarray, float | None]:
         values = fields.numbers(fields.split(line))

@@ -11,6 +11,7 @@ import numpy as np
 
 from gwd_ssc.data import fields
 from gwd_ssc.data.classes import class_indices, unknown_class
+from gwd_ssc.data.files import File, read_files
 from gwd_ssc.data.geometry import quadrilaterals
 from gwd_ssc.data.layout import strip_prefix
 from gwd_ssc.errors import Faults, UserError
@@ -64,7 +65,7 @@ class Task1(Submission):
 
         rows, labels = defaultdict(list), defaultdict(list)
         for file in submitted_files(path, ".txt", faults):
-            name = unquote(strip_prefix(file.stem, "task1_"))
+            name = _class_of(file)
             if name.casefold() in indices:
                 label = classes[indices[name.casefold()]]
                 for _, (image_id, row) in fields.parse_lines(file, parse, faults):
@@ -77,6 +78,14 @@ class Task1(Submission):
             image_id: Detections(table[:, 1:].reshape(-1, 4, 2), table[:, 0], labels[image_id])
             for image_id, table in tables.items()
         }
+
+
+def submitted_classes(path: Path) -> list[str]:
+    return [_class_of(file) for file in read_files(path, (".txt",))]
+
+
+def _class_of(file: File) -> str:
+    return unquote(strip_prefix(file.stem, "task1_"))
 
 
 def _escape(name: str, unsafe: re.Pattern[str]) -> str:

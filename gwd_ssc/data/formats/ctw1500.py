@@ -1,0 +1,74 @@
+"""SCUT-CTW1500: text lines as 14-point polygons, in either version of the labels.
+
+Version 1 has a box and then offsets from its corner. Version 2 has XML for training, and
+`x1,y1,...,x14,y14,####text` for testing.
+"""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from gwd_ssc.data import fields, layout
+from gwd_ssc.data.files import File, line_of
+from gwd_ssc.data.records import Instance, Record, Split
+from gwd_ssc.errors import Faults
+
+LAYOUT = (
+    "train_images/, train_labels/, test_images/ and test_labels/ (version 2), "
+    "or <split>/text_image/ and <split>/text_label_curve/ (version 1)"
+)
+
+_VERSION_2_LABELS = {"train": "ctw1500_train_labels", "test": "gt_ctw1500"}
+_TEXT_MARK = "####"
+_DONT_CARE = "###"
+
+
+def read_labels(path: Path, faults: Faults) -> list[Record]:
+    return layout.read_each(path, (".txt", ".xml"), _read, faults)
+
+
+def load(root: Path, split: str, faults: Faults) -> Split:
+    names = [f"{split}_labels", layout.choose(split, _VERSION_2_LABELS), f"{split}_labels.zip"]
+    labels = layout.find(root, *names, f"{split}/text_label_curve", f"{split}/text_label_circum")
+    folder = layout.require(root, f"{split}_images", f"{split}/text_image")
+    images = {_image_id(key): path for key, path in layout.find_images([folder], faults).items()}
+    return layout.pair(images, read_labels(labels, faults) if labels else [], faults)
+
+
+def _image_id(stem: str) -> str:
+    """`0001001.txt` labels `1001.jpg`."""
+    return stem.lstrip("0").zfill(4) if stem.isdigit() else stem
+
+
+def _read(file: File, faults: Faults) -> Record:
+    if file.suffix == ".xml":
+        root = file.xml()
+        if next(root.iter("image"), None) is None:
+            raise ValueError(f"expected an <image> in <{root.tag}>")
+        boxes = ((line_of(box), box) for box in root.iter("box"))
+        version, found = 2, fields.parse_each(file.path, boxes, _parse_box, faults)
+    elif _TEXT_MARK.encode() in file.data:
+        version, found = 2, fields.parse_lines(file, _parse_points, faults)
+    else:
+        version, found = 1, fields.parse_lines(file, _parse_offsets, faults)
+    record = Record.of(_image_id(file.stem), file.path, found)
+    record.version = version
+    return record
+
+
+def _parse_offsets(line: str) -> Instance:
+    values = fields.numbers(fields.split(line))
+    if len(values) != 32:
+        raise ValueError(f"expected a box and 14 offsets (32 numbers), found {len(values)}")
+    return Instance([value + values[index % 2] for index, value in enumerate(values[4:])])
+
+
+def _parse_points(line: str) -> Instance:
+    points, mark, text = line.partition(_TEXT_MARK)
+    if not mark:
+        raise ValueError(f"expected {_TEXT_MARK} and the text after the coordinates")
+    return Instance(fields.coordinates(fields.split(points)), ignore=text == _DONT_CARE)
+
+
+def _parse_box(box: Element) -> Instance:
+    points = fields.coordinates(fields.split(fields.child_text(box, "segs")))
+    return Instance(points, ignore=(box.findtext("label") or "").strip() == _DONT_CARE)

@@ -1,0 +1,51 @@
+"""DetEval as ICDAR2013 runs it, which gives credit for words that are split or merged."""
+
+import numpy as np
+
+from gwd_ssc.data.geometry import Polygons, bounds
+from gwd_ssc.scoring.rules.scene import Scene, Tally, alone, ratio
+
+MIN_RECALL = 0.8  # Of a word's area.
+MIN_PRECISION = 0.4  # Of a detection's area.
+SPLIT_CREDIT = 0.8
+
+
+def match_boxes(scene: Scene) -> Tally:
+    """For upright boxes that include both their ends."""
+    return match(Scene(_widened(scene.words), scene.dont_care, _widened(scene.detections)))
+
+
+def match(scene: Scene) -> Tally:
+    """One to one, then one word to many detections, then many words to one detection."""
+    shared, word_areas, detection_areas = scene.areas()
+    recall, precision = ratio(shared, word_areas), ratio(shared, detection_areas)
+    words = ~scene.dont_care
+    detections = ~(precision[scene.dont_care] > MIN_PRECISION).any(axis=0)
+    touching = (recall > 0) & words[:, None] & detections
+
+    # The official program also tests that the centres are close, which overlap implies.
+    enough = (recall >= MIN_RECALL) & (precision >= MIN_PRECISION)
+    single = alone(enough) & alone(touching)
+    free_words, free_detections = words & ~single.any(axis=1), detections & ~single.any(axis=0)
+    recalled = correct = float(single.sum())
+
+    for word in np.flatnonzero(free_words & (touching.sum(axis=1) > 1)):
+        pieces = free_detections & (precision[word] >= MIN_PRECISION)
+        if round(recall[word, pieces].sum(), 4) >= MIN_RECALL:
+            free_words[word] = free_detections[pieces] = False
+            credit = SPLIT_CREDIT if pieces.sum() > 1 else 1
+            recalled += credit
+            correct += credit * pieces.sum()
+
+    for detection in np.flatnonzero(free_detections & (touching.sum(axis=0) > 1)):
+        merged = free_words & (recall[:, detection] >= MIN_RECALL)
+        if round(precision[merged, detection].sum(), 4) >= MIN_PRECISION:
+            free_words[merged] = False
+            recalled += merged.sum()
+            correct += 1
+    return Tally(recalled, words.sum(), correct, detections.sum())
+
+
+def _widened(polygons: Polygons) -> np.ndarray:
+    boxes = bounds(polygons) + np.array([0, 0, 1, 1])
+    return boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
