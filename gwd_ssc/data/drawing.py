@@ -32,7 +32,7 @@ def draw_polygons(
     for points in outlines:
         draw.line([(x, y) for x, y in [*points, points[0]]], fill=colour, width=width)
     if captions is not None:
-        size = 6 * width
+        size = 8 * width
         font = ImageFont.load_default(size)
         for points, caption in zip(outlines, captions, strict=True):
             x, y = min(points, key=lambda point: point[1])
@@ -71,6 +71,6 @@ def _draw_labels(record: Record, classes: Sequence[str]) -> np.ndarray:
     picture = draw_polygons(picture, groups.pop(None, []), _IGNORED)
     for name, polygons in groups.items():
         index = classes.index(name) if name in classes else len(classes)
-        colour = f"hsl({(120 + 137 * index) % 360}, 100%, 55%)"  # The golden angle parts the hues.
+        colour = f"hsl({(120 + 137 * index) % 360}, 100%, 62%)"  # The golden angle parts the hues.
         picture = draw_polygons(picture, polygons, colour, [str(name)] + [""] * (len(polygons) - 1))
     return picture

@@ -45,7 +45,7 @@ def regions(polygons: Polygons) -> np.ndarray:
 
 def defects(polygons: Polygons) -> dict[str, np.ndarray]:
     """For each way in which a polygon can be degenerate, the indices of those that are."""
-    suspects = np.arange(len(polygons))
+    suspects: np.ndarray = np.arange(len(polygons))
     if isinstance(polygons, np.ndarray) and polygons.shape[1] == 4:
         # A quadrilateral that turns one way at every corner is sound, and nearly all do.
         dx, dy = (np.roll(polygons, -1, axis=1) - polygons).transpose(2, 0, 1)

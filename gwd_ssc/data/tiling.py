@@ -147,7 +147,7 @@ class _Plan:
 
 def _grids(sizes: Sequence[int], overlap: int | Sequence[int]) -> list[tuple[int, int]]:
     """(size, overlap) pairs."""
-    lengths, overlaps = np.ravel(sizes), np.ravel(overlap)
+    lengths, overlaps = np.array(sizes).ravel(), np.array(overlap).ravel()
     if len(overlaps) not in (1, len(lengths)):
         raise UserError(f"give one overlap, or one for each tile size: {sizes}, {overlap}")
     whole_numbers = lengths.dtype.kind == overlaps.dtype.kind == "i"

@@ -12,9 +12,11 @@ from gwd_ssc.errors import Faults, UserError
 LAYOUT = "images/<split>/ and labels/<split>/, or <split>/images/ and <split>/labels/"
 
 _NAMES_FILE = "classes.txt"
-_SCALAR = r"""'(?:[^']|'')*'|"[^"]*"|[^\s,:#\[\]{}'"][^,:#\[\]{}\n]*"""
 _YAML_NAMES = re.compile(r"^names[ \t]*:(.*(?:\n(?:[-\s#\]}].*)?)*)", re.MULTILINE)
-_YAML_ITEM = re.compile(rf"""#.*|(?:-[ \t]+|['"]?(\d+)['"]?[ \t]*:[ \t]*)?({_SCALAR})""")
+# A comment, or a name with an optional number. Commas and brackets end a name only in flow style.
+_YAML_ITEM = r"""#.*|(?:-[ \t]+|['"]?(\d+)['"]?[ \t]*:[ \t]*)?('(?:[^']|'')*'|"[^"]*"|%s)"""
+_YAML_FLOW_ITEM = re.compile(_YAML_ITEM % r"[^\s,\[\]{}][^\n,\[\]{}]*")
+_YAML_BLOCK_ITEM = re.compile(_YAML_ITEM % r"\S.*")
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
@@ -75,10 +77,17 @@ def _names(root: Path, labels: Path | None) -> tuple[str, ...]:
 
 def _yaml_names(file: File) -> tuple[str, ...]:
     """`names`, as a list or a numbered mapping, in YAML's block or flow style."""
-    block = _YAML_NAMES.search("\n".join(file.text().splitlines()))
-    items = [item for item in _YAML_ITEM.findall(block[1]) if item[1]] if block else []
-    names = {int(number or index): name.strip() for index, (number, name) in enumerate(items)}
-    if sorted(names) != list(range(len(items))):
-        raise UserError(f"{file.path}: 'names' should number the classes 0, 1, 2 and so on")
-    ordered = (names[number] for number in sorted(names))
-    return tuple(name[1:-1].replace("''", "'") if name[0] in "'\"" else name for name in ordered)
+    match = _YAML_NAMES.search("\n".join(file.text().splitlines()))
+    value = match[1].strip() if match else ""
+    pattern = _YAML_FLOW_ITEM if value.startswith(("[", "{")) else _YAML_BLOCK_ITEM
+    items = [item for item in pattern.findall(value) if item[1]]
+    names = {int(number or index): name for index, (number, name) in enumerate(items)}
+    if sorted(names) != list(range(len(items))) or value.startswith(("&", "*", "!")):
+        raise UserError(f"{file.path}: 'names' should be a plain list, or numbered 0, 1, 2, ...")
+    return tuple(_yaml_string(names[number]) for number in sorted(names))
+
+
+def _yaml_string(scalar: str) -> str:
+    if scalar[0] in "'\"":
+        return scalar[1:-1].replace("''", "'")
+    return scalar.partition(" #")[0].strip()

@@ -60,7 +60,7 @@ def average_precisions(
     return result
 
 
-def _layer(images: Sequence[Record] | Sequence[Detections], classes: Sequence[str]) -> Layer:
+def _layer(images: Sequence[Record | Detections], classes: Sequence[str]) -> Layer:
     """All the boxes of all the images, in one group for each image and class."""
     indices = class_indices(classes)
     for name in {name for image in images for name in image.labels}:

@@ -63,7 +63,8 @@ class Task1(Submission):
                 raise unknown_image(name)
             return known[name.casefold()], fields.numbers(values)
 
-        rows, labels = defaultdict(list), defaultdict(list)
+        rows: dict[str, list[float]] = defaultdict(list)
+        labels = defaultdict(list)
         for file in submitted_files(path, ".txt", faults):
             name = _class_of(file)
             if name.casefold() in indices:

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import shapely
+
+from gwd_ssc.data import Record, Tile
+from gwd_ssc.data.fields import rotated_box
+from gwd_ssc.errors import UserError
+from gwd_ssc.scoring import Detections, merge_tiles
+
+SQUARE = np.array([[0, 0], [10, 0], [10, 10], [0, 10]], dtype=np.float32)
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+def test_merging_agrees_with_plain_greedy_nms(ragged):
+    random = np.random.default_rng(0)
+    boxes = random.uniform([0, 0, 5, 5, 0], [150, 150, 40, 20, 3], (150, 5))
+    polygons = [np.reshape(rotated_box(*box), (4, 2)) for box in boxes]
+    polygons = [p[:3] if ragged and n % 2 else p for n, p in enumerate(polygons)]
+    everything = Detections(polygons, random.random(150), random.choice(["x", "y"], 150).tolist())
+    tiles = [Tile("a", 0, 0), Tile("a", 70, 20), Tile("a", 10, 30, 0.5)]
+    records = [Record(str(number), tile=tile) for number, tile in enumerate(tiles)]
+    found = {}
+    for number, (_, left, top, scale) in enumerate(tiles):
+        found[str(number)] = part = everything.take(range(number, 150, 3))
+        part.polygons = [polygon * scale - (left, top) for polygon in part.polygons]
+
+    shapes, kept = [shapely.Polygon(polygon) for polygon in polygons], []
+    for i in np.argsort(-everything.scores):
+        rivals = (shapes[j] for j in kept if everything.labels[j] == everything.labels[i])
+        if all((shapes[i] & s).area / (shapes[i] | s).area <= 0.1 for s in rivals):
+            kept.append(i)
+
+    merged, expected = merge_tiles(records, found)["a"], everything.take(kept)
+    assert 30 < len(merged) < 120 and merged.labels == expected.labels
+    np.testing.assert_array_equal(merged.scores, expected.scores)
+    np.testing.assert_allclose(np.vstack(merged.polygons), np.vstack(expected.polygons), atol=1e-9)
+
+
+def test_ties_do_not_depend_on_the_order_of_the_tiles():
+    records = [Record("p", tile=Tile("a", 0, 0)), Record("q", tile=Tile("a", 1, 0))]
+    found = Detections(SQUARE[None], np.ones(1), ["x"])
+    for order in "pq", "qp":
+        merged = merge_tiles(records, dict.fromkeys(order, found))["a"]
+        np.testing.assert_array_equal(merged.polygons, [SQUARE])
+
+
+def test_whole_images_pass_through_and_empty_ones_stay():
+    found = Detections([SQUARE, SQUARE], np.ones(2), ["x", "x"])
+    records = [Record("whole"), Record("part", tile=Tile("a", 0, 0))]
+    merged = merge_tiles(records, {"whole": found, "part": Detections()})
+    assert merged["whole"] is found and len(merged["a"]) == 0
+    with pytest.raises(UserError, match="unknown image 'other'"):
+        merge_tiles(records, {"other": found})
