@@ -77,7 +77,6 @@ def load_split(
     """
     faults = Faults()
     result = read_split(dataset, Path(root), split, classes, faults)
-    faults += missing_labels(dataset, Path(root), split, result)
     faults.raise_if_any()
     return result
 
@@ -96,6 +95,8 @@ def read_split(
         raise MissingSplitError(f"{error}. {_expected_layout(dataset)}") from None
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}") from None
+    if not (result.labelled or faults) and split.lower() in ("train", "val", "trainval"):
+        faults.append(f"{root}: found no labels for {split!r}. {_expected_layout(dataset)}")
     if classes is not None:
         if reader.numbered and not result.classes:
             names = {str(number): name for number, name in enumerate(classes)}
@@ -106,13 +107,6 @@ def read_split(
         result.classes = classes_in(reader.class_names(root, split))
     respell(result.records, result.classes, faults)
     return result
-
-
-def missing_labels(dataset: str, root: Path, name: str, split: Split) -> list[str]:
-    """The fault, if any, of a split that must have labels and has none."""
-    if split.labelled or name.lower() not in ("train", "val", "trainval"):
-        return []
-    return [f"{root}: found no labels for {name!r}. {_expected_layout(dataset)}"]
 
 
 def _expected_layout(dataset: str) -> str:

@@ -66,7 +66,8 @@ def parse_list(
 
 
 def split(line: str) -> list[str]:
-    """The fields of a line, between spaces, tabs, commas or semicolons."""
+    """The fields of a line, between spaces, tabs, commas or semicolons, less any quotes."""
+    line = line.replace('"', "")
     if "," in line or ";" in line:
         return SEPARATOR.split(line.rstrip(",; \t"))
     return line.split()
@@ -77,7 +78,7 @@ def numbers_then_text(line: str, count: int) -> tuple[list[float], str]:
     fields = SEPARATOR.split(line, maxsplit=count)
     if len(fields) <= count:
         raise ValueError(f"expected {count} coordinates and the text, found {len(fields)} fields")
-    return numbers(fields[:count]), fields[count]
+    return numbers([field.strip('"') for field in fields[:count]]), fields[count]
 
 
 def numbers(values: Sequence[Any]) -> list[float]:
@@ -97,7 +98,7 @@ def number(value: Any) -> float:
     except (ValueError, TypeError, OverflowError):
         raise ValueError(f"{reprlib.repr(value)} is not a number") from None
     if not abs(result) <= MAX_MAGNITUDE:
-        raise ValueError(f"{reprlib.repr(value)} is not a finite number within ±{MAX_MAGNITUDE:g}")
+        raise ValueError(f"{reprlib.repr(value)} is not a finite number up to {MAX_MAGNITUDE:g}")
     return result
 
 
@@ -142,10 +143,18 @@ def child_text(parent: Element, tag: str) -> str:
 
 def flag(parent: dict[str, Any], key: str) -> bool:
     """An optional true or false in a JSON object, which tools also write as 1, 0 or a string."""
-    word = str(parent.get(key)).lower()
+    word = str(parent.get(key)).lower().removesuffix(".0")
     if word not in ("true", "1", "false", "0", "none"):
         raise ValueError(f"{key!r} should be true or false, found {reprlib.repr(parent[key])}")
     return word in ("true", "1")
+
+
+def keyword(parent: Any, key: str, choices: Sequence[str]) -> str:
+    """`parent[key]` of a JSON object, which must be one of the lower-case `choices`."""
+    word = member(parent, key, str).strip().lower()
+    if word not in choices:
+        raise ValueError(f"{key!r} should be {' or '.join(choices)}, found {reprlib.repr(word)}")
+    return word
 
 
 def member(parent: Any, key: str, kind: type[T]) -> T:

@@ -82,7 +82,7 @@ def suffix_of(name: str | Path) -> str:
 def walk(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Every file under `folder` with one of the lower-case `suffixes`, sorted."""
     found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         folders[:] = [name for name in folders if not _is_hidden(name)]
         base = Path(parent)
         found += [base / n for n in names if suffix_of(n) in suffixes and not _is_hidden(n)]
@@ -151,6 +151,10 @@ def _read_zip(path: Path, suffixes: Collection[str]) -> Iterator[File]:
                     yield File(f"{path}/{name}", data)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
         raise UserError(f"{path}: not a readable zip: {error}") from None
+
+
+def _refuse(error: OSError) -> None:
+    raise UserError(f"{error.filename}: {error.strerror}")
 
 
 def _check_size(name: str, size: int) -> None:

@@ -85,7 +85,6 @@ def rectangles(polygons: Polygons) -> np.ndarray:
 def _flatten(polygons: Polygons) -> tuple[np.ndarray, np.ndarray]:
     """All the points, and how many each polygon has."""
     if isinstance(polygons, np.ndarray):
-        points, sizes = polygons.reshape(-1, 2), np.full(len(polygons), polygons.shape[1])
-    else:
-        points, sizes = np.concatenate(polygons), np.array(list(map(len, polygons)))
-    return points.astype(np.float64, copy=False), sizes
+        count, size, _ = polygons.shape
+        return np.asarray(polygons, dtype=np.float64).reshape(-1, 2), np.full(count, size)
+    return np.concatenate(polygons, dtype=np.float64), np.array(list(map(len, polygons)))

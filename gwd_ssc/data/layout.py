@@ -117,7 +117,7 @@ def pair(
     paired = []
     for key, path in images.items():
         if records and key not in by_id and not background:
-            faults.append(f"{path}: has no readable labels (empty ones, if it holds no objects)")
+            faults.append(f"{path}: has no readable labels; even an empty image needs them")
         record = by_id.get(key) or Record(key)
         record.image = path
         if path.stem.casefold() == key:

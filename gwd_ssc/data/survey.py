@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwd_ssc.data.datasets import missing_labels, read_split
+from gwd_ssc.data.datasets import read_split
 from gwd_ssc.data.geometry import bounds, defects
 from gwd_ssc.data.images import decode
 from gwd_ssc.data.layout import MissingSplitError
@@ -60,7 +60,6 @@ def survey_splits(
             missing.append(error)
             continue
         found.add(name)
-        faults += missing_labels(dataset, root, name, split)
         yield _examine(name, split, faults)
     if not found:
         raise missing[0]

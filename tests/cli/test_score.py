@@ -43,7 +43,13 @@ CASES = {
             {
                 "imgs": {"1": {"set": "val", "file_name": "a.jpg"}},
                 "imgToAnns": {"1": [2]},
-                "anns": {"2": {"bbox": [0, 0, 10, 10], "mask": [0, 0, 1, 0, 1, 1]}},
+                "anns": {
+                    "2": {
+                        "bbox": [0, 0, 10, 10],
+                        "mask": [0, 0, 1, 0, 1, 1],
+                        "legibility": "legible",
+                    }
+                },
             }
         ),
         "det/a.json": json.dumps([{"image_id": 1, "bbox": [0, 0, 10, 10], "score": 1}] * 2),

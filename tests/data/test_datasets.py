@@ -60,6 +60,14 @@ def test_a_resaved_file_reads_the_same(write, downloads, dataset, change):
     assert_is_the_scene(load_split(dataset, root, "train"), dataset)
 
 
+@pytest.mark.parametrize("dataset", ["dota", "ucas-aod", "mlt2017", "yolo-obb"])
+def test_a_spreadsheet_may_quote_every_field(write, downloads, dataset):
+    root = write(downloads[dataset])
+    path = label_file(root, dataset)
+    path.write_bytes(re.sub(rb"[^\s,]+", rb'"\g<0>"', path.read_bytes()))
+    assert_is_the_scene(load_split(dataset, root, "train"), dataset)
+
+
 @every_dataset
 @pytest.mark.parametrize("case", [str.upper, str.lower])
 def test_names_match_in_any_letter_case(write, downloads, dataset, case):
@@ -159,5 +167,5 @@ def test_trainval_joins_two_splits_that_number_their_images_alike(write, downloa
 
 def test_every_fault_is_counted(write):
     root = write({"train/images/a.png": None, "train/labelTxt/a.txt": "1 2 3\n" * 25})
-    with pytest.raises(UserError, match=r"(?s)a\.txt:1: .*a\.txt:10: .*and 16 more"):
+    with pytest.raises(UserError, match=r"(?s)a\.txt:1: .*a\.txt:10: .*and 15 more"):
         load_split("dota", root, "train")

@@ -182,6 +182,12 @@ def test_cocotext_labels_are_the_validation_set(read, downloads):
     assert (record.id, bounds(record.boxes).tolist()) == ("3", [[10, 20, 50, 40]])
 
 
+def test_cocotext_does_not_drop_an_image_of_an_unknown_set(read):
+    content = {"imgs": {"1": {"set": "vall", "file_name": "a.jpg"}}, "anns": {}, "imgToAnns": {}}
+    with pytest.raises(UserError, match="image 1: 'set' should be train or val or test"):
+        read(cocotext, "a.json", content)
+
+
 @pytest.mark.parametrize(
     "names",
     [

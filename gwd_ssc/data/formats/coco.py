@@ -90,7 +90,8 @@ def _by_id(content: Any, key: str, name: str) -> dict[str, dict[str, Any]]:
     """A list of objects by their ids. Each has a string called `name`."""
     table: dict[str, dict[str, Any]] = {}
     for entry in fields.member(content, key, list):
-        fields.member(entry, name, str)
+        if not fields.member(entry, name, str).strip():
+            raise ValueError(f"{key!r} has an empty {name!r}")
         if table.setdefault(str(fields.member(entry, "id", object)), entry) is not entry:
             raise ValueError(f"{key!r} has the id {entry['id']} twice")
     return table

@@ -42,7 +42,7 @@ def _read(file: File, split: str, faults: Faults) -> list[tuple[Record, str]]:
         )
         for key, image in images.items():
             with faults.at(f"{file.path}, image {key}"):
-                if fields.member(image, "set", str) != split:
+                if fields.keyword(image, "set", ("train", "val", "test")) != split:
                     continue
                 ids = fields.member(owned, key, list) if key in owned else []
                 items = ((f"annotation {i}", words.get(str(i))) for i in ids)
@@ -54,6 +54,9 @@ def _read(file: File, split: str, faults: Faults) -> list[tuple[Record, str]]:
 
 
 def _parse(word: Any) -> tuple[Instance, list[float]]:
+    if word is None:
+        raise ValueError("is not in 'anns'")
     box = fields.sized_box(fields.member(word, "bbox", list))
     outline = fields.coordinates(fields.member(word, "mask", list)) if word.get("mask") else box
-    return Instance(outline, ignore=word.get("legibility") == "illegible"), box
+    legibility = fields.keyword(word, "legibility", ("legible", "illegible"))
+    return Instance(outline, ignore=legibility == "illegible"), box

@@ -91,7 +91,7 @@ def _parse(line: str) -> tuple[Instance, str] | None:
         raise ValueError(f"expected 8 coordinates, a class and a difficulty: {len(values)} fields")
     if difficulty not in _DIFFICULTIES:
         raise ValueError(f"the difficulty is {difficulty}, not 0, 1 or 2")
-    name = sys.intern(" ".join(words).strip('"'))
+    name = sys.intern(" ".join(words).strip())
     if not name:
         raise ValueError("the class is empty")
     return Instance(corners, name, difficulty != "0"), difficulty

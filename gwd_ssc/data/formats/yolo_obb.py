@@ -39,7 +39,7 @@ def load(root: Path, split: str, faults: Faults) -> Split:
 def class_names(root: Path, split: str) -> list[str]:
     """The class numbers up to the highest in any split under `root`."""
     labels = layout.find(root, "labels")
-    folders = [labels, *layout.subfolders(labels)] if labels else []
+    folders = (layout.subfolders(labels) or [labels]) if labels else []
     folders += filter(None, (layout.find(f, "labels") for f in layout.subfolders(root)))
     used = {int(n) for f in folders for r in _read_labels(f, (), Faults()) for n in r.labels}
     return list(map(str, range(max(used, default=-1) + 1)))
