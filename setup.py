@@ -21,6 +21,7 @@ setup(
     packages=[*find_packages(include=["gwd_ssc*"]), "gwd_ssc.configs", *config_packages],
     package_dir={"gwd_ssc": "gwd_ssc", "gwd_ssc.configs": "configs"},
     install_requires=[
+        "contourpy",
         "defusedxml",
         "filelock",
         "huggingface_hub",

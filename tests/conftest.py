@@ -12,3 +12,63 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("needs the real datasets in ../shared/data")
     return path
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
+
+
+@pytest.fixture
+def random_boxes():
+    """Makes (N, 5) float32 rotated boxes from a seed."""
+    import torch
+
+    def make(count, seed, extent=200.0, sides=(2.0, 80.0)):
+        unit = torch.rand(count, 5, generator=torch.Generator().manual_seed(seed))
+        spread = sides[1] - sides[0]
+        scale = torch.tensor([extent, extent, spread, spread, 4 * torch.pi])
+        return unit * scale + torch.tensor([0, 0, sides[0], sides[0], -2 * torch.pi])
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def aerial_data(tmp_path_factory):
+    from gwd_ssc.data.generated import write_aerial
+
+    root = tmp_path_factory.mktemp("aerial")
+    write_aerial(root / "train", 8, seed=0)
+    write_aerial(root / "test", 3, seed=1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def text_data(tmp_path_factory):
+    from gwd_ssc.data.generated import write_text
+
+    root = tmp_path_factory.mktemp("text")
+    write_text(root / "train", 6, seed=0)
+    write_text(root / "test", 2, seed=1)
+    return root
+
+
+@pytest.fixture
+def configured(tmp_path):
+    """Reads a shipped config, with overrides under dotted keys and its scope made current."""
+
+    def read(name, **overrides):
+        from mmengine import init_default_scope
+
+        from gwd_ssc.cli.running import find_config
+        from gwd_ssc.plugin.engine import load_config
+
+        cfg = load_config(find_config(name), {"work_dir": str(tmp_path / "run"), **overrides})
+        init_default_scope(cfg.default_scope)
+        return cfg
+
+    return read

@@ -1,5 +1,7 @@
 """The Gaussian Wasserstein distance between rotated boxes (Yang et al., 2021)."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -77,4 +79,8 @@ def _sqrt(x: Tensor) -> Tensor:
     return x.clamp(min=1e-24).sqrt()
 
 
-_FUNCTIONS = {"sqrt": _sqrt, "log": torch.log1p, "none": torch.positive}
+_FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "sqrt": _sqrt,
+    "log": torch.log1p,
+    "none": torch.positive,
+}
