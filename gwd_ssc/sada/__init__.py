@@ -1,0 +1,1 @@
+"""Scale-aware data augmentation (Dai et al., 2021): the crops, texts and parts to train on."""

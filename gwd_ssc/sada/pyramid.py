@@ -1,0 +1,65 @@
+"""The image pyramid, and which texts count at each of its levels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+Size = tuple[int, int]  # Width, height.
+
+
+def scale_factor(image_size: Size, scale: Sequence[float]) -> float:
+    """The largest factor that keeps the image within `scale`: (short side, long side)."""
+    return min(min(scale) / min(image_size), max(scale) / max(image_size))
+
+
+def scaled_size(image_size: Size, factor: float) -> Size:
+    return max(1, round(image_size[0] * factor)), max(1, round(image_size[1] * factor))
+
+
+def within(short_edges: np.ndarray, limits: Sequence[float | None]) -> np.ndarray:
+    """Which edges lie in [low, high). A `high` of None is no limit."""
+    low, high = limits
+    return (short_edges >= low) & (short_edges < (math.inf if high is None else high))
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """The defaults are the paper's.
+
+    Attributes:
+        scales: (short side, long side) of each level, the finest first.
+        ranges: for each level, the short edges of the upright boxes that count there, in
+            original pixels.
+        crop_size: the side of a crop, in scaled pixels.
+    """
+
+    scales: Sequence[Sequence[float]] = ((1400, 2000), (800, 1280), (512, 512))
+    ranges: Sequence[Sequence[float | None]] = ((0, 100), (30, 160), (120, None))
+    crop_size: int = 512
+
+    def __post_init__(self) -> None:
+        if not self.scales or len(self.scales) != len(self.ranges):
+            raise ValueError(f"need one range a scale, got {self.scales} and {self.ranges}")
+        if sorted(map(max, self.scales), reverse=True) != list(map(max, self.scales)):
+            raise ValueError(f"scales must go from the largest to the smallest, got {self.scales}")
+
+    def factors(self, image_size: Size) -> np.ndarray:
+        return np.array([scale_factor(image_size, scale) for scale in self.scales])
+
+    def in_range(self, boxes: np.ndarray, image_size: Size) -> np.ndarray:
+        """(levels, N): where each of (N, 4) boxes in original pixels counts.
+
+        A text that no crop at its own levels can hold whole also counts at the finest level where
+        one can, or else at the coarsest.
+        """
+        boxes = boxes.clip(0, image_size * 2)
+        sides = boxes[:, 2:] - boxes[:, :2]
+        counts = np.array([within(sides.min(axis=1), limits) for limits in self.ranges])
+        # A window starts on a whole pixel, so it needs one to spare.
+        fits = self.factors(image_size)[:, None] * sides.max(axis=1) <= self.crop_size - 1
+        fits[-1] = True
+        homeless = np.flatnonzero(~(counts & fits).any(axis=0))
+        counts[fits.argmax(axis=0)[homeless], homeless] = True
+        return counts
