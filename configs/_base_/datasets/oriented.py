@@ -1,0 +1,44 @@
+# Oriented boxes.
+_base_ = "splits.py"
+
+tiling = dict()  # For large images, such as dict(sizes=[600], overlap=150).
+image_scale = (800, 800)
+rotate_prob = 0.0
+grey_prob = 0.0
+repeats = 1  # Passes over the training images in an epoch.
+
+_resize = dict(type="mmdet.Resize", scale="$image_scale", keep_ratio=True, clip_object_border=False)
+train_pipeline = [
+    dict(type="LoadImage"),
+    dict(type="mmdet.LoadAnnotations", box_type="qbox"),
+    _resize,
+    dict(type="mmdet.RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
+    dict(
+        type="RandomChoiceRotate", prob="$rotate_prob", angles=[a for a in range(-90, 91, 15) if a]
+    ),
+    dict(type="RandomGrayscale", prob="$grey_prob", keep_channels=True),
+    # Last, because scaling is exact for quadrilaterals and not for rotated boxes.
+    dict(type="ConvertBoxType", box_type_mapping=dict(gt_bboxes="rbox")),
+    dict(type="mmdet.PackDetInputs", meta_keys=("img_id", "img_path", "img_shape")),
+]
+test_pipeline = [
+    dict(type="LoadImage"),
+    _resize,
+    dict(
+        type="mmdet.PackDetInputs",
+        meta_keys=("img_id", "img_path", "exif", "tile", "ori_shape", "img_shape", "scale_factor"),
+    ),
+]
+
+train_dataloader = dict(
+    batch_size=1,
+    sampler=dict(type="DefaultSampler", shuffle=True),
+    dataset=dict(
+        type="RepeatDataset",
+        times="$repeats",
+        dataset=dict(tiling="$tiling", pipeline="$train_pipeline"),
+    ),
+)
+val_dataloader = dict(dataset=dict(tiling="$tiling"))
+test_dataloader = dict(dataset=dict(tiling="$tiling"))
+del _resize

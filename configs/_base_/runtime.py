@@ -1,0 +1,22 @@
+custom_imports = dict(imports=["gwd_ssc.plugin"])
+runner_type = "DetectorRunner"
+
+# True, False, or "auto": wherever the hardware makes it faster. It applies to training.
+amp = False
+
+default_hooks = dict(
+    logger=dict(type="LoggerHook", interval=50),
+    checkpoint=dict(type="CheckpointHook", interval=1, max_keep_ckpts=2),
+    finite_loss=dict(type="FiniteLossHook"),
+    model_file=dict(type="ModelFileHook"),
+    visualization=dict(type="DrawHook"),
+)
+visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")])
+log_processor = dict(window_size=50)
+log_level = "INFO"
+env_cfg = dict(
+    mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0),
+    dist_cfg=dict(backend="nccl"),
+)
+load_from = None
+resume = False

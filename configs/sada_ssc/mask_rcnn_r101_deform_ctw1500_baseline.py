@@ -1,0 +1,32 @@
+# Table I's baseline: whole images, no text parts and no SSC.
+_base_ = "mask_rcnn_r101_deform_ctw1500.py"
+
+train_pipeline = [
+    dict(type="LoadImage"),
+    dict(type="LoadAnnotations", with_mask=True, poly2mask=False),
+    dict(
+        type="RandomChoiceResize", scales=[(1333, 640), (1333, 720), (1333, 800)], keep_ratio=True
+    ),
+    dict(type="RandomFlip", prob=0.5),
+    dict(type="PackDetInputs"),
+]
+train_dataloader = dict(
+    batch_size=2,
+    sampler=dict(type="DefaultSampler", shuffle=True),
+    dataset=dict(
+        _base_.train_dataloader.dataset.dataset, _delete_=True, pipeline="$train_pipeline"
+    ),
+)
+model = dict(
+    roi_head=dict(mask_head=dict(loss_mask=dict(shape_weight=0))),
+    train_cfg=dict(
+        rpn=dict(
+            assigner=dict(type="SparseMaxIoUAssigner"),
+            sampler=dict(type="RandomSampler", add_gt_as_proposals=False),
+        )
+    ),
+)
+train_cfg = dict(max_epochs=200)
+optim_wrapper = dict(optimizer=dict(lr=0.003))
+_base_.param_scheduler[1].milestones = [180]
+auto_scale_lr = dict(base_batch_size=2)

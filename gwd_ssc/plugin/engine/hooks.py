@@ -1,0 +1,141 @@
+"""The hooks of the shipped configs."""
+
+import math
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+from PIL import Image
+from torch import nn
+from tqdm import tqdm
+
+from gwd_ssc.data import read_image
+from gwd_ssc.data.drawing import draw_polygons
+from gwd_ssc.data.files import atomic_write
+from gwd_ssc.errors import UserError
+from gwd_ssc.plugin.checkpoints import write_model
+from gwd_ssc.plugin.metric import detections_of
+
+
+def bare_model(runner: Runner) -> nn.Module:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def file_stem(image_id: object) -> str:
+    """An image's id as one file name, and another for each id."""
+    return re.sub(r'[%/\\:*?"<>|]', lambda found: f"%{ord(found[0]):02X}", str(image_id))
+
+
+@HOOKS.register_module()
+class FiniteLossHook(Hook):
+    """Stops the run at the first loss that is not finite, before any checkpoint is written."""
+
+    priority = "HIGHEST"
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
+    ) -> None:
+        if not math.isfinite(outputs["loss"].item()):
+            bad = [name for name, value in outputs.items() if not value.isfinite().all()]
+            images = [sample.img_path for sample in data_batch["data_samples"]]
+            raise UserError(
+                f"{', '.join(bad)} went non-finite at iteration {runner.iter + 1}, on "
+                f"{', '.join(images)}. Check their labels, or lower the learning rate."
+            )
+
+
+@HOOKS.register_module()
+class ModelFileHook(Hook):
+    """Writes `model.safetensors` into the work folder when training ends."""
+
+    priority = "LOWEST"
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        cfg = runner.cfg.to_dict()
+        tested_on = (cfg.get("test_dataloader") or {}).get("dataset", {})
+        settings = {
+            "default_scope": cfg.get("default_scope"),
+            "model": cfg["model"],
+            "test_pipeline": tested_on.get("pipeline"),
+            "tiling": tested_on.get("tiling"),
+        }
+        path = Path(runner.work_dir, "model.safetensors")
+        classes = runner.train_dataloader.dataset.metainfo["classes"]
+        write_model(path, bare_model(runner), classes, settings)
+        runner.logger.info(f"Wrote {path}")
+
+
+@HOOKS.register_module()
+class DrawHook(Hook):
+    """Draws the detections from `score_thr` up on the test images, for `--show-dir`.
+
+    `draw` and `test_out_dir` are the keys that the stock test.py sets.
+    """
+
+    def __init__(
+        self,
+        draw: bool = False,
+        test_out_dir: str | None = None,
+        score_thr: float = 0.3,
+        limit: int | None = None,
+    ) -> None:
+        self.out_dir = Path(test_out_dir) if draw and test_out_dir else None
+        self.score_thr = score_thr
+        self.remaining = math.inf if limit is None else limit
+
+    def after_test_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any
+    ) -> None:
+        if self.out_dir is None:
+            return
+        classes = runner.test_evaluator.dataset_meta["classes"]
+        for sample in outputs:
+            if self.remaining <= 0:
+                return
+            self.remaining -= 1
+            shown = sample.pred_instances[sample.pred_instances.scores >= self.score_thr]
+            found = detections_of(shown.to_dict(), classes)
+            captions = [
+                f"{label} {score:.2f}" if len(classes) > 1 else f"{score:.2f}"
+                for label, score in zip(found.labels, found.scores_or_ones(), strict=True)
+            ]
+            image = read_image(sample.img_path, sample.get("exif", False))
+            # The ending keeps a picture from replacing its source if --show-dir is the data folder.
+            name = f"{file_stem(sample.img_id)}_detections.jpg"
+            with atomic_write(self.out_dir / name) as path:
+                picture = draw_polygons(image, found.polygons, "lime", captions)
+                Image.fromarray(picture).save(path, quality=92)
+
+
+@HOOKS.register_module()
+class ProgressBarHook(Hook):
+    """One progress bar for the whole of training, for runs that log only warnings."""
+
+    @master_only
+    def before_train(self, runner: Runner) -> None:
+        self.bar = tqdm(
+            desc=f"training {type(bare_model(runner)).__name__}",
+            total=runner.max_iters,
+            initial=runner.iter,
+            unit="step",
+            mininterval=0.2 if sys.stderr.isatty() else 20,  # A log keeps every redraw.
+            maxinterval=60,
+        )
+
+    @master_only
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
+    ) -> None:
+        self.bar.set_postfix_str(f"loss {outputs['loss'].item():.2f}", refresh=False)
+        self.bar.update()
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        self.bar.close()

@@ -1,0 +1,97 @@
+"""The registered metric: `gwd_ssc.scoring` behind MMEngine's interface."""
+
+import pickle
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mmdet.structures.bbox import get_box_tensor
+from mmengine.evaluator import BaseMetric
+from mmengine.evaluator.metric import _to_cpu
+from mmengine.logging import print_log
+from mmengine.registry import METRICS
+
+from gwd_ssc import data, scoring
+from gwd_ssc.data.files import atomic_write
+from gwd_ssc.errors import UserError
+from gwd_ssc.ops.boxes import rotated_to_corners
+from gwd_ssc.plugin.datasets import load_source
+
+
+def detections_of(predicted: Mapping[str, Any], classes: Sequence[str]) -> scoring.Detections:
+    """A sample's `pred_instances`, which hold polygons or rotated boxes."""
+    if "polygons" in predicted:
+        polygons = predicted["polygons"]
+    else:
+        polygons = rotated_to_corners(get_box_tensor(predicted["bboxes"]).cpu().double()).numpy()
+    labels = [classes[label] for label in predicted["labels"].tolist()]
+    return scoring.Detections(polygons, predicted["scores"].cpu().double().numpy(), labels)
+
+
+@METRICS.register_module()
+class OfficialMetric(BaseMetric):
+    """Scores whole images, as their submission would be scored. Tiles are merged first.
+
+    Args:
+        protocol: by default the dataset's own.
+        out_dir: where to write the submission. When testing, the run's folder by default.
+        merge_iou: the threshold of the NMS that merges tiles.
+        options: `ap`, `iou` and `matching`, as for `gwd_ssc.scoring.score`.
+    """
+
+    def __init__(
+        self,
+        protocol: str | None = None,
+        out_dir: str | None = None,
+        merge_iou: float = 0.1,
+        prefix: str | None = None,
+        collect_device: str = "cpu",
+        **options: Any,
+    ) -> None:
+        super().__init__(collect_device, prefix or "official")
+        self.protocol = protocol
+        self.out_dir = out_dir
+        self.merge_iou = merge_iou
+        self.options = options
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        for sample in data_samples:
+            if "tile" not in sample:
+                raise UserError("OfficialMetric needs 'tile' in the meta_keys of PackDetInputs")
+            found = detections_of(sample["pred_instances"], self.dataset_meta["classes"])
+            # Plain lists and dicts: MMEngine rebuilds the containers that it gathers.
+            tile = sample["tile"] and list(sample["tile"])
+            self.results.append({"id": sample["img_id"], "tile": tile, "found": found})
+
+    def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
+        protocol = self.protocol or self.dataset_meta["protocol"]
+        classes = self.dataset_meta["classes"]
+        seen = [data.Record(r["id"], tile=r["tile"] and data.Tile(*r["tile"])) for r in results]
+        found = scoring.merge_tiles(seen, {r["id"]: r["found"] for r in results}, self.merge_iou)
+        if self.out_dir:
+            path = scoring.write_submission(protocol, found, self.out_dir, classes)
+            print_log(f"Wrote the submission {path}", "current")
+        split = load_source(**self.dataset_meta["source"])
+        if not split.labelled:
+            print_log("This split has no labels, so there is no score.", "current")
+            return {}
+        truth = [record for record in data.whole_images(split) if record.id in found]
+        submitted = scoring.as_submitted(protocol, found)
+        result = scoring.score(protocol, truth, submitted, classes, **self.options)
+        print_log(f"\n{scoring.format_table(result)}", "current")
+        return {name: value for name, value in result.items() if isinstance(value, float)}
+
+
+class SavePredictions(BaseMetric):
+    """Pickles each image's `pred_instances` with its meta information, for `--out`."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(prefix="saved")
+        self.path = path
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        self.results.extend(_to_cpu(data_samples))
+
+    def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
+        with atomic_write(self.path) as temporary:
+            temporary.write_bytes(pickle.dumps(results))
+        return {}

@@ -1,0 +1,8 @@
+"""What stock RetinaNet and R3Det heads need to train with GWD."""
+
+from gwd_ssc.plugin.oriented.anchors import RotatedAnchorGenerator
+from gwd_ssc.plugin.oriented.detectors import R3Det, RotatedRetinaNet
+from gwd_ssc.plugin.oriented.loss import GWDLoss
+from gwd_ssc.plugin.oriented.refinement import FeatureRefinement
+
+__all__ = ["FeatureRefinement", "GWDLoss", "R3Det", "RotatedAnchorGenerator", "RotatedRetinaNet"]

@@ -1,0 +1,82 @@
+"""SADA's crop step as a pipeline transform."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmdet.structures.bbox import BaseBoxes, HorizontalBoxes
+from mmdet.structures.mask import BitmapMasks, PolygonMasks
+from mmengine.registry import TRANSFORMS
+
+from gwd_ssc.data.geometry import bounds
+from gwd_ssc.sada.clipping import clip_texts
+from gwd_ssc.sada.epoch import CropPlan
+from gwd_ssc.sada.pyramid import Pyramid, scaled_size
+
+CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
+
+
+@TRANSFORMS.register_module()
+class SADACrop(BaseTransform):
+    """Scales the image to one level of the pyramid and cuts one crop from it.
+
+    It goes straight after `LoadAnnotations`, in place of `Resize`. `SADADataset` tells it which
+    crop to cut; under any other dataset it takes one of the image's positive crops at random.
+    Objects that are out of range, or of which only a sliver is left, get an ignore flag. Masks may
+    be polygons, bitmaps or absent.
+
+    Args:
+        pyramid: `scales`, `ranges` and `crop_size`, as for `gwd_ssc.sada.pyramid.Pyramid`.
+    """
+
+    def __init__(self, **pyramid: Any) -> None:
+        self.pyramid = Pyramid(**pyramid)
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image, masks, given = results["img"], results.get("gt_masks"), results["gt_bboxes"]
+        size = (image.shape[1], image.shape[0])
+        boxes = np.asarray(given.tensor if isinstance(given, BaseBoxes) else given, np.float64)
+        ignored = np.asarray(results.get("gt_ignore_flags", np.zeros(len(boxes))), dtype=bool)
+        level, x, y = results.get("sada_crop") or self._any_crop(size, boxes[~ignored])
+        factor = float(self.pyramid.factors(size)[level])
+        ends = np.minimum(np.add((x, y), self.pyramid.crop_size), scaled_size(size, factor))
+        width, height = (ends - (x, y)).tolist()
+
+        if isinstance(masks, PolygonMasks):
+            texts = [[piece.reshape(-1, 2) for piece in mask] for mask in masks]
+        else:
+            texts = [[box[CORNERS]] for box in boxes]
+        clipped = clip_texts(texts, size, factor, (x, y, x + width, y + height))
+        kept = np.array([text.number for text in clipped], dtype=np.intp)
+        slivers = np.array([text.sliver for text in clipped], dtype=bool)
+        in_range = self.pyramid.in_range(boxes, size)[level]
+        boxes = bounds([np.concatenate(text.pieces) for text in clipped]).astype(np.float32)
+
+        # OpenCV puts whole coordinates at pixel centres.
+        shift = (factor - 1) / 2
+        matrix = np.array([[factor, 0, shift - x], [0, factor, shift - y]])
+
+        def cut(array: np.ndarray) -> np.ndarray:
+            """Only the crop's own pixels are ever scaled."""
+            return cv2.warpAffine(array, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
+
+        results.update(img=cut(image), img_shape=(height, width), scale_factor=(factor, factor))
+        results["gt_bboxes"] = (
+            HorizontalBoxes(torch.from_numpy(boxes)) if isinstance(given, BaseBoxes) else boxes
+        )
+        results["gt_bboxes_labels"] = results["gt_bboxes_labels"][kept]
+        results["gt_ignore_flags"] = (ignored | ~in_range)[kept] | slivers
+        if isinstance(masks, PolygonMasks):
+            polygons = [[piece.ravel() for piece in text.pieces] for text in clipped]
+            results["gt_masks"] = PolygonMasks(polygons, height, width)
+        elif masks is not None:
+            bitmaps = [cut(mask.astype(np.uint8)) for mask in masks.masks[kept]]
+            results["gt_masks"] = BitmapMasks(bitmaps, height, width)
+        return results
+
+    def _any_crop(self, size: tuple[int, int], boxes: np.ndarray) -> tuple[int, ...]:
+        # NumPy's global state is the one that MMEngine seeds in each worker.
+        plan = CropPlan(self.pyramid, [(size, boxes)], seed=np.random.randint(2**31))
+        return plan.crop(0, np.random.randint(len(plan)))[1:]

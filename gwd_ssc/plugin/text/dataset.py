@@ -1,0 +1,114 @@
+"""A dataset whose items are SADA's crops, and its sampler."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.dataset import Compose
+from mmengine.dist import get_dist_info, sync_random_seed
+from mmengine.registry import DATA_SAMPLERS, DATASETS
+from torch.utils.data import Dataset, Sampler
+
+from gwd_ssc.data import image_size
+from gwd_ssc.errors import UserError
+from gwd_ssc.plugin.text.crop import SADACrop
+from gwd_ssc.sada.epoch import Crop, CropPlan, rank_order
+from gwd_ssc.sada.mined import read_mined
+
+
+@DATASETS.register_module()
+class SADADataset(Dataset):
+    """The crops of another dataset. Use it with `SADASampler`, which redraws them each epoch.
+
+    Index `epoch × len + slot` names a crop, so workers need not be told the epoch.
+
+    Args:
+        dataset: a dataset of upright boxes, with no pipeline.
+        pipeline: includes the `SADACrop` whose pyramid is planned for.
+        negatives_per_positive: the paper's mix is 1 / 4. With 0 nothing is mined.
+        negatives: the file of an earlier run's mined crops, in place of `NegativeMiningHook`.
+    """
+
+    def __init__(
+        self,
+        dataset: dict[str, Any],
+        pipeline: Sequence[dict[str, Any]],
+        negatives_per_positive: float = 0.25,
+        negatives: str | None = None,
+    ) -> None:
+        self.images = DATASETS.build(dataset)
+        self.pipeline = Compose(pipeline)
+        crops = [step for step in self.pipeline.transforms if isinstance(step, SADACrop)]
+        if len(crops) != 1:
+            raise UserError(f"SADADataset's pipeline needs one SADACrop, and has {len(crops)}")
+        self.ids: list[str] = []
+        planned = []
+        for index in range(len(self.images)):
+            info = self.images.get_data_info(index)
+            boxes = [one["bbox"] for one in info["instances"] if not one["ignore_flag"]]
+            size = image_size(info["img_path"], info.get("exif", False))
+            # float32 as in `LoadAnnotations`, so that both agree on what is in range.
+            planned.append((size, np.array(boxes, np.float32).reshape(-1, 4).astype(np.float64)))
+            self.ids.append(str(info["img_id"]))
+        self.plan = CropPlan(crops[0].pyramid, planned)
+        self.negative_slots = round(len(self.plan) * negatives_per_positive)
+        self.negatives: list[Crop] | None = None if self.negative_slots else []
+        if negatives:
+            self.read_negatives(Path(negatives))
+
+    @property
+    def metainfo(self) -> dict[str, Any]:
+        return self.images.metainfo
+
+    def read_negatives(self, path: Path) -> None:
+        crops = read_mined(path, self.plan.pyramid, self.ids)
+        self.negatives = [crops[k] for k in np.random.default_rng(0).permutation(len(crops))]
+
+    def crop(self, index: int) -> Crop:
+        epoch, slot = divmod(index, len(self))
+        if slot < len(self.plan):
+            return self.plan.crop(epoch, slot)
+        if self.negatives is None:
+            raise UserError(
+                "SADADataset has no negative crops: add NegativeMiningHook to custom_hooks, "
+                "or set negatives_per_positive=0"
+            )
+        turn = epoch * self.negative_slots + slot - len(self.plan)
+        if not self.negatives:  # Mining found none, and the epoch's length is already fixed.
+            return self.plan.crop(epoch + 1, turn % len(self.plan))
+        return self.negatives[turn % len(self.negatives)]
+
+    def load(self, crop: Crop) -> dict[str, Any]:
+        return self.pipeline({**self.images.get_data_info(crop.image), "sada_crop": crop[1:]})
+
+    def __len__(self) -> int:
+        return len(self.plan) + self.negative_slots
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self.load(self.crop(index))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return map(self.__getitem__, range(len(self)))
+
+
+@DATA_SAMPLERS.register_module()
+class SADASampler(Sampler):
+    """Shuffles an epoch's crops over the ranks, with the same share of negatives in each batch."""
+
+    def __init__(self, dataset: SADADataset, seed: int | None = None) -> None:
+        self.dataset = dataset
+        self.rank, self.ranks = get_dist_info()
+        self.seed = sync_random_seed() if seed is None else seed
+        self.set_epoch(0)
+
+    def set_epoch(self, epoch: int) -> None:
+        counts = len(self.dataset.plan), self.dataset.negative_slots
+        slots = rank_order(*counts, (self.seed, epoch), self.rank, self.ranks)
+        self.indices = slots + epoch * len(self.dataset)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.indices.tolist())
+
+    def __len__(self) -> int:
+        return len(self.indices)

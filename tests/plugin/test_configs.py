@@ -1,0 +1,68 @@
+import pytest
+import torch
+from mmengine.dataset import Compose
+from mmengine.registry import DATASETS, MODELS
+
+from gwd_ssc.cli.running import shipped_configs
+from gwd_ssc.data.generated import write_aerial
+from gwd_ssc.plugin.engine import build_runner
+from gwd_ssc.plugin.engine.config import complete, sections
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_every_config_builds(configured, name, monkeypatch):
+    cfg = configured(name, data_root="unread", classes=["a"])
+    complete(cfg)
+    assert "'$" not in repr([cfg.train_dataloader, cfg.test_dataloader, cfg.get("custom_hooks")])
+    for section in sections([cfg.train_dataloader, cfg.test_dataloader], "pipeline"):
+        assert Compose(section.pipeline).transforms
+    assert DATASETS.get(cfg.test_dataloader.dataset.type)
+    # Drawing random weights is most of the time that building takes.
+    for initialiser in ("kaiming_uniform_", "kaiming_normal_"):
+        monkeypatch.setattr(torch.nn.init, initialiser, lambda *args, **kwargs: None)
+    losses = {type(module).__name__ for module in MODELS.build(cfg.model).modules()}
+    assert losses & {"GWDLoss", "SSCMaskLoss"}
+
+
+def test_no_config_validates_on_its_training_images(configured):
+    for name in shipped_configs():
+        cfg = configured(name)
+        if cfg.val_split and cfg.val_split in cfg.train_split:
+            assert cfg.train_subset[1] <= cfg.val_subset[0], name
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("retinanet_r50_hrsc2016", "aerial_data"),
+        ("mask_rcnn_r101_deform_ctw1500_baseline", "text_data"),
+    ],
+)
+def test_full_size_pipelines_run(configured, request, name, data):
+    kind = "DOTAFolder" if data == "aerial_data" else "LabelMe"
+    cfg = configured(
+        name, dataset_type=kind, data_root=str(request.getfixturevalue(data)), train_split="train"
+    )
+    complete(cfg)
+    dataset = DATASETS.build(cfg.train_dataloader.dataset)
+    items = [dataset[index] for index in range(6)]
+    assert all(item["inputs"].shape[0] == 3 and item["inputs"].shape[1] >= 512 for item in items)
+    assert sum(len(item["data_samples"].gt_instances) for item in items) > 6
+
+
+def test_difficult_flat_and_absent_objects_train(configured, tmp_path):
+    write_aerial(tmp_path / "train", 3, seed=0)
+    square, flat = "20 20 60 20 60 60 20 60", "5 5 50 5 50 5 5 5"
+    texts = [f"{square} ship 1\n{flat} ship 0\n", "", f"{square} ship 0\n"]
+    for path, text in zip(sorted(tmp_path.glob("train/labelTxt/*")), texts, strict=True):
+        path.write_text(text)
+    settings = {"train_cfg.max_epochs": 1, "train_dataloader.batch_size": 1}
+    runner = build_runner(configured("demo_aerial", data_root=str(tmp_path), **settings))
+    samples = [runner.train_dataloader.dataset[index]["data_samples"] for index in range(3)]
+    assert [(len(s.gt_instances), len(s.ignored_instances)) for s in samples] == [
+        (0, 2),
+        (0, 0),
+        (1, 0),
+    ]
+    runner.train()
+    assert runner.iter == 3
