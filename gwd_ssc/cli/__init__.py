@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 
 from gwd_ssc import __version__
+from gwd_ssc.cli.running import INSTALL_HINT
 from gwd_ssc.errors import UserError
 
-COMMANDS = ("score", "check")
+COMMANDS = ("demo", "train", "test", "score", "check", "crops", "doctor")
 STACK = ("torch", "torchvision", "cv2", "mmengine", "mmcv", "mmdet", "mmrotate")
 
 
@@ -30,6 +31,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ModuleNotFoundError as error:
         if error.name not in STACK:
             raise
-        message = f'{error.name} is not installed: run pip install ".[train]" in a gwd_ssc checkout'
+        message = f"{error.name} is not installed: {INSTALL_HINT}"
     print(f"gwd-ssc {args.command}: {message}", file=sys.stderr)
     return 1

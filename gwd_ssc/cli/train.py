@@ -1,0 +1,36 @@
+"""Train a detector from a config."""
+
+import argparse
+
+from gwd_ssc.cli.running import add_run_arguments, read_run_config
+from gwd_ssc.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run_arguments(parser)
+    parser.add_argument(
+        "--resume",
+        nargs="?",
+        const=True,
+        metavar="CHECKPOINT",
+        help="go on from this checkpoint, or from the latest in the work folder",
+    )
+    parser.add_argument(
+        "--auto-scale-lr", action="store_true", help="scale the rate with the total batch size"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    cfg = read_run_config(args)
+    from gwd_ssc.plugin.engine import build_runner
+
+    if args.amp:
+        cfg.amp = True
+    if args.resume:
+        cfg.resume = True
+        cfg.load_from = None if args.resume is True else args.resume
+    if args.auto_scale_lr:
+        if "base_batch_size" not in cfg.get("auto_scale_lr", {}):
+            raise UserError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config")
+        cfg.auto_scale_lr.enable = True
+    build_runner(cfg).train()
