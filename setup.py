@@ -26,12 +26,16 @@ setup(
         "filelock",
         "huggingface_hub",
         "numpy",
-        "pillow",
+        "pillow>=10.1",
+        "pyyaml",
         "safetensors",
         "scipy",
         "shapely>=2",
         "tqdm",
     ],
-    extras_require={"train": stack, "dev": ["import-linter", "mypy", "pytest", "ruff"]},
+    extras_require={
+        "train": stack,
+        "dev": ["import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
     entry_points={"console_scripts": ["gwd-ssc = gwd_ssc.cli:main"]},
 )

@@ -1,6 +1,5 @@
 """YOLO-OBB: `class x1 y1 ... x4 y4`, with a class number and fractions of the image's sides."""
 
-import re
 from pathlib import Path
 
 from gwd_ssc.data import fields, layout
@@ -12,11 +11,6 @@ from gwd_ssc.errors import Faults, UserError
 LAYOUT = "images/<split>/ and labels/<split>/, or <split>/images/ and <split>/labels/"
 
 _NAMES_FILE = "classes.txt"
-_YAML_NAMES = re.compile(r"^names[ \t]*:(.*(?:\n(?:[-\s#\]}].*)?)*)", re.MULTILINE)
-# A comment, or a name with an optional number. Commas and brackets end a name only in flow style.
-_YAML_ITEM = r"""#.*|(?:-[ \t]+|['"]?(\d+)['"]?[ \t]*:[ \t]*)?('(?:[^']|'')*'|"[^"]*"|%s)"""
-_YAML_FLOW_ITEM = re.compile(_YAML_ITEM % r"[^\s,\[\]{}][^\n,\[\]{}]*")
-_YAML_BLOCK_ITEM = re.compile(_YAML_ITEM % r"\S.*")
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
@@ -76,18 +70,20 @@ def _names(root: Path, labels: Path | None) -> tuple[str, ...]:
 
 
 def _yaml_names(file: File) -> tuple[str, ...]:
-    """`names`, as a list or a numbered mapping, in YAML's block or flow style."""
-    match = _YAML_NAMES.search("\n".join(file.text().splitlines()))
-    value = match[1].strip() if match else ""
-    pattern = _YAML_FLOW_ITEM if value.startswith(("[", "{")) else _YAML_BLOCK_ITEM
-    items = [item for item in pattern.findall(value) if item[1]]
-    names = {int(number or index): name for index, (number, name) in enumerate(items)}
-    if sorted(names) != list(range(len(items))) or value.startswith(("&", "*", "!")):
+    """`names`, as a list or a numbered mapping."""
+    import yaml
+
+    text = "\n".join(map(str.rstrip, file.text().splitlines()))  # PyYAML refuses a trailing tab.
+    try:
+        # The base loader builds only strings, lists and dicts, so a class called `no` stays one.
+        content = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{file.path}:{mark.line + 1}" if mark else file.path
+        raise UserError(f"{where}: not valid YAML: {getattr(error, 'problem', error)}") from None
+    names = (content.get("names") if isinstance(content, dict) else None) or []
+    if isinstance(names, dict):
+        names = [names.get(str(number)) for number in range(len(names))]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise UserError(f"{file.path}: 'names' should be a plain list, or numbered 0, 1, 2, ...")
-    return tuple(_yaml_string(names[number]) for number in sorted(names))
-
-
-def _yaml_string(scalar: str) -> str:
-    if scalar[0] in "'\"":
-        return scalar[1:-1].replace("''", "'")
-    return scalar.partition(" #")[0].strip()
+    return tuple(names)

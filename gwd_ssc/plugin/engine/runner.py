@@ -80,9 +80,16 @@ class DetectorRunner(Runner):
         self._check_class_count(self.train_dataloader.dataset)
         return super().train()
 
-    def test(self) -> dict[str, float]:
+    def prepare_test(self) -> None:
+        """Check the data, load the checkpoint and, unless it may still train, fold the model."""
         self._testing = True
         self._check_class_count(self.test_dataloader.dataset)
+        self.load_or_resume()
+        if self._train_dataloader is None:
+            tuning.fold_for_inference(bare_model(self))
+
+    def test(self) -> dict[str, float]:
+        self.prepare_test()
         for metric in self.test_evaluator.metrics:
             if isinstance(metric, OfficialMetric):
                 metric.out_dir = metric.out_dir or self.log_dir
@@ -152,4 +159,5 @@ def _keep_plain_data(checkpoint: dict[str, Any]) -> None:
     """Drop the logged history: it is pickled objects, which safe loaders refuse."""
     if hub := checkpoint.get("message_hub"):
         hub["log_scalars"] = {}
+        hub["runtime_info"].pop("eta", None)
         hub["resumed_keys"] = dict.fromkeys(hub["runtime_info"], True)
