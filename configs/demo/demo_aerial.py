@@ -26,7 +26,7 @@ model = dict(
 )
 amp = False
 train_dataloader = dict(batch_size=8)
-train_cfg = dict(max_epochs=14)
+train_cfg = dict(max_epochs=10)
 optim_wrapper = dict(optimizer=dict(lr=4e-3))
 
 log_level = "WARNING"

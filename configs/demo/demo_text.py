@@ -43,7 +43,7 @@ model = dict(
 del _extractor
 amp = False
 train_dataloader = dict(batch_size=5)
-train_cfg = dict(max_epochs=5)
+train_cfg = dict(max_epochs=4)
 optim_wrapper = dict(optimizer=dict(lr=3e-3))
 
 log_level = "WARNING"

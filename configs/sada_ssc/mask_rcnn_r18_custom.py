@@ -6,4 +6,8 @@ data_root = None
 train_subset = (0, 0.9)
 val_split = "train"
 val_subset = (0.9, 1)
-model = dict(roi_head=dict(bbox_head=dict(num_classes=None), mask_head=dict(num_classes=None)))
+model = dict(
+    test_scales=[(1008, 1792), (360, 640)],
+    test_cfg=dict(rcnn=dict(score_thr=0.8)),
+    roi_head=dict(bbox_head=dict(num_classes=None), mask_head=dict(num_classes=None)),
+)

@@ -6,13 +6,14 @@ _base_ = [
 ]
 dataset_type = "ICDAR2015"
 data_root = "data/icdar2015"
-workers = 0
+workers = 1
 
 sada_scales = [(1008, 1792), (576, 1024), (256, 256)]
 sada_ranges = [(0, 60), (30, 160), (120, None)]
 crop_size = 256
 mining = dict(epochs=1, more_than=(8, 5), max_images=200, warm_start=True)
 
-model = dict(test_scales=[(900, 1600), (360, 640)], test_cfg=dict(rcnn=dict(score_thr=0.65)))
-train_cfg = dict(max_epochs=7)
+# The test scales, τc and τn were chosen on held-out training images.
+model = dict(test_scales=[(1008, 1792), (792, 1408)], test_cfg=dict(rcnn=dict(score_thr=0.85)))
+train_cfg = dict(max_epochs=9)
 auto_scale_lr = dict(base_batch_size=10)

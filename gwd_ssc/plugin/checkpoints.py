@@ -36,7 +36,9 @@ def write_model(
     about = {"format_version": FORMAT_VERSION, "classes": list(classes), **settings}
     with atomic_write(path) as temporary:
         # `save_file` would make the file readable by its owner alone.
-        temporary.write_bytes(safetensors.torch.save(weights, {_KEY: json.dumps(about)}))
+        temporary.write_bytes(
+            safetensors.torch.save(weights, {_KEY: json.dumps(about, default=str)})
+        )
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:

@@ -51,9 +51,12 @@ def test_training_writes_a_model_file_and_plain_checkpoints(trained):
 
 @pytest.mark.parametrize("checkpoint", ["model.safetensors", "epoch_2.pth"])
 def test_testing_needs_no_training_data(aerial_data, trained, tmp_path, checkpoint):
-    shutil.copytree(aerial_data / "test/images", tmp_path / "data/test/images")
+    shutil.copytree(aerial_data / "test/images", tmp_path / "my data, 2/test/images")
     flags = trained / checkpoint, "--show-dir", tmp_path / "shown", "--out", tmp_path / "raw.pkl"
-    assert main(arguments("test", "demo_aerial", tmp_path / "data", tmp_path, "--amp", *flags)) == 0
+    assert (
+        main(arguments("test", "demo_aerial", tmp_path / "my data, 2", tmp_path, "--amp", *flags))
+        == 0
+    )
     assert len(list((tmp_path / "shown").iterdir())) == 3
     assert len(pickle.loads((tmp_path / "raw.pkl").read_bytes())) == 3
     (submission,) = tmp_path.glob("*/*.zip")

@@ -13,6 +13,7 @@ from gwd_ssc.plugin.checkpoints import classes_of, read_checkpoint
 from gwd_ssc.plugin.datasets import BENCHMARKS
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+_PATHS = ("data_root", "work_dir", "load_from", "model.backbone.init_cfg.checkpoint")
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -31,7 +32,10 @@ def parse_options(options: list[str]) -> dict[str, Any]:
         if "=" not in option:
             raise UserError(f"--cfg-options takes KEY=VALUE, got {option!r}")
     pairs = (option.split("=", 1) for option in options)
-    return {key: DictAction._parse_iterable(value) for key, value in pairs}
+    # MMEngine would remove a path's spaces, and split it at its commas.
+    return {
+        k: v if k in _PATHS and v != "None" else DictAction._parse_iterable(v) for k, v in pairs
+    }
 
 
 def sections(node: Any, key: str) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from mmengine import Config
+from mmengine.device import get_device
 from mmengine.dist import is_distributed, master_only
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel
@@ -73,6 +74,8 @@ class DetectorRunner(Runner):
             return MMDistributedDataParallel(
                 module=model, broadcast_buffers=False, find_unused_parameters=unused
             )
+        if get_device() == "mps":  # It has no float64, so stay on the CPU.
+            return model
         return super().wrap_model(model_wrapper_cfg, model)
 
     def train(self) -> nn.Module:
