@@ -47,8 +47,9 @@ def rotated_nms(
         in_round = undecided <= undecided.kthvalue(min(size, len(undecided))).values
         best, undecided = undecided[in_round], undecided[~in_round]
         alive[_greedy_losers(*conflicts(best, best))] = False
-        alive[conflicts(best[alive[best]], undecided)[1]] = False
-        undecided = undecided[alive[undecided]]
+        if len(undecided):
+            alive[conflicts(best[alive[best]], undecided)[1]] = False
+            undecided = undecided[alive[undecided]]
         size = min(2 * size, _LARGEST_ROUND)
     return order[alive]
 

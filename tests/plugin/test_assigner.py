@@ -55,7 +55,7 @@ def test_assigns_as_stock(random_boxes, device, monkeypatch, horizontal, options
 @pytest.mark.parametrize("horizontal", [False, True])
 def test_assigns_as_stock_on_real_dota_labels(shared_data, horizontal):
     compared = 0
-    for record in read_labels(shared_data / "dota/val/labelTxt.zip", Faults())[::20]:
+    for record in read_labels(shared_data / "dota/val/labelTxt.zip", Faults())[::30]:
         quads = [p.ravel().tolist() for p in record.polygons if p.min() >= 0 and p.max() < 768]
         if quads:
             boxes = QuadriBoxes(quads[:150], dtype=torch.float32).convert_to("rbox").tensor

@@ -5,7 +5,7 @@ from mmengine.registry import DATASETS, MODELS
 
 from gwd_ssc.cli.running import shipped_configs
 from gwd_ssc.data.generated import write_aerial
-from gwd_ssc.plugin.engine import build_runner
+from gwd_ssc.plugin.engine import build_runner, precision, tuning
 from gwd_ssc.plugin.engine.config import complete, sections
 
 
@@ -66,3 +66,25 @@ def test_difficult_flat_and_absent_objects_train(configured, tmp_path):
     ]
     runner.train()
     assert runner.iter == 3
+
+
+@pytest.mark.parametrize("name", ["demo_aerial", "demo_text"])
+def test_folding_and_mixed_precision_keep_the_outputs(configured, name):
+    cfg = configured(name, classes=["a"])
+    complete(cfg)
+    torch.manual_seed(0)
+    model, images = MODELS.build(cfg.model), torch.randn(2, 3, 64, 96)
+    model.extract_feat(images)  # Moves the batch norms' statistics.
+    head = model.eval().bbox_head if name == "demo_aerial" else model.eval().rpn_head
+    expected = head(model.extract_feat(images))
+    tuning.fold_for_inference(model)
+    assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in model.modules())
+    torch.testing.assert_close(head(model.extract_feat(images)), expected, atol=1e-4, rtol=0)
+
+    def anchor_type():
+        with torch.autocast("cpu", torch.bfloat16):
+            return head(model.extract_feat(images))[0][0].dtype
+
+    assert anchor_type() == torch.bfloat16  # Which the stock heads would give their anchors.
+    precision.keep_geometry_in_float32(model)
+    assert anchor_type() == torch.float32

@@ -1,37 +1,33 @@
-# R3Det on the RetinaNet of the same size: Smooth L1 in the first stage, GWD in the refinement.
-_base_ = "retinanet_r18.py"
+# A small R3Det, of the size of retinanet_r18.py.
+_base_ = "r3det_r50.py"
 
-_head = _base_.model.pop("bbox_head")
-_stage = _base_.model.pop("train_cfg")
-_strides = _head.anchor_generator.strides
+_strides = [8, 16, 32, 64]
+_head = dict(
+    num_classes=None,
+    in_channels=64,
+    feat_channels=64,
+    stacked_convs=3,
+    norm_cfg=dict(type="GN", num_groups=8),
+)
+_base_.model.bbox_head_refine[0].update(
+    _head,
+    frm_cfg=dict(type="FeatureRefinement", feat_channels=64, strides=_strides),
+    anchor_generator=dict(type="PseudoRotatedAnchorGenerator", strides=_strides),
+    bbox_coder=dict(type="DeltaXYWHTRBBoxCoder", angle_version="le90"),
+    loss_bbox=dict(type="GWDLoss", fun="log", tau=None, normalize=True, loss_weight=5.0),
+)
+_base_.model.train_cfg.refine[0].assigner.match_low_quality = True
 model = dict(
-    type="R3Det",
+    backbone=dict(depth=18, norm_eval=False, init_cfg=dict(checkpoint="timm/resnet18.tv_in1k")),
+    neck=dict(in_channels=[128, 256, 512], out_channels=64, num_outs=4),
     bbox_head_init=dict(
         _head,
-        type="R3Head",
-        bbox_coder=dict(_head.bbox_coder, use_box_type=False),
-        reg_decoded_bbox=False,
-        loss_bbox=dict(type="mmdet.SmoothL1Loss", beta=1 / 9, loss_weight=2.0),
+        anchor_generator=dict(
+            octave_base_scale=2, ratios=[1, 2, 1 / 2], strides=_strides, angle_version=None
+        ),
+        # Smooth L1 needs the swap, or a box near the upright has two far-apart targets.
+        bbox_coder=dict(angle_version="le90", edge_swap=True),
     ),
-    bbox_head_refine=[
-        dict(
-            _head,
-            type="R3RefineHead",
-            frm_cfg=dict(
-                type="FeatureRefinement", feat_channels=_head.in_channels, strides=_strides
-            ),
-            anchor_generator=dict(type="PseudoRotatedAnchorGenerator", strides=_strides),
-        )
-    ],
-    train_cfg=dict(
-        init=_stage,
-        refine=[
-            dict(
-                _stage,
-                assigner=dict(_stage.assigner, pos_iou_thr=0.6, neg_iou_thr=0.5, horizontal=False),
-            )
-        ],
-        stage_loss_weights=[1.0],
-    ),
+    train_cfg=dict(init=dict(assigner=dict(match_low_quality=True))),
 )
-del _head, _stage, _strides
+del _head, _strides

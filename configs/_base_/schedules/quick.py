@@ -1,7 +1,7 @@
 # A short schedule for small models. The cosine's length follows `max_epochs`.
 _base_ = "../runtime.py"
 amp = "auto"
-train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=8, val_interval=4)
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=6, val_interval=3)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=5e-4, weight_decay=0.05),

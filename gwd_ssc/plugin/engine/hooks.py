@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import cv2
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
@@ -21,6 +22,9 @@ from gwd_ssc.data.files import atomic_write
 from gwd_ssc.errors import UserError
 from gwd_ssc.plugin.checkpoints import write_model
 from gwd_ssc.plugin.metric import detections_of
+
+# Smaller images are enlarged, or the captions would hide the objects.
+_SMALLEST_PICTURE = 640
 
 
 def bare_model(runner: Runner) -> nn.Module:
@@ -107,10 +111,11 @@ class DrawHook(Hook):
                 for label, score in zip(found.labels, found.scores_or_ones(), strict=True)
             ]
             image = read_image(sample.img_path, sample.get("exif", False))
+            zoom = max(1, _SMALLEST_PICTURE // max(image.shape))
+            image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+            picture = draw_polygons(image, [p * zoom for p in found.polygons], "lime", captions)
             # The ending keeps a picture from replacing its source if --show-dir is the data folder.
-            name = f"{file_stem(sample.img_id)}_detections.jpg"
-            with atomic_write(self.out_dir / name) as path:
-                picture = draw_polygons(image, found.polygons, "lime", captions)
+            with atomic_write(self.out_dir / f"{file_stem(sample.img_id)}_detections.jpg") as path:
                 Image.fromarray(picture).save(path, quality=92)
 
 

@@ -22,7 +22,7 @@ from gwd_ssc.sada.epoch import Crop
 from gwd_ssc.sada.parts import MIN_IOU, MIN_WIDTH
 
 _LEVEL_COLOURS = ("orange", "deepskyblue", "magenta")
-_WIDTH, _COLUMNS, _CAPTION = 1536, 4, 18
+_WIDTH, _COLUMNS, _CAPTION = 1536, 3, 18
 _PARTS_A_TEXT = 3  # Dozens of anchors can fit one text, and would hide it.
 
 
