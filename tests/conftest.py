@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,18 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return request.param
+
+
+@pytest.fixture
+def autocast():
+    import torch
+
+    def context(device, dtype):
+        if (device, dtype) == ("cpu", torch.float16) and torch.__version__ < "2.2":
+            pytest.skip("this torch has no float16 autocast on the CPU")
+        return nullcontext() if dtype == torch.float32 else torch.autocast(device, dtype)
+
+    return context
 
 
 @pytest.fixture

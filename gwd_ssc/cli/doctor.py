@@ -86,7 +86,7 @@ def _devices() -> Iterator[Finding]:
     from gwd_ssc.plugin.engine.precision import cpu_has_bfloat16
     from gwd_ssc.plugin.self_test import failed_ops
 
-    amp = "native, so --amp is faster" if cpu_has_bfloat16() else "emulated, so --amp is slower"
+    amp = "native, so --amp is faster" if cpu_has_bfloat16() else "not found, so --amp may be slow"
     devices = {"cpu": f"{torch.get_num_threads()} threads, bfloat16 {amp}"}
     if torch.cuda.is_available():
         for index in range(torch.cuda.device_count()):

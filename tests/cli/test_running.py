@@ -73,7 +73,11 @@ def test_resuming_goes_on_from_the_last_epoch(aerial_data, trained, tmp_path):
 
 
 def test_fine_tuning_may_change_the_classes(aerial_data, trained, tmp_path):
-    options = [f"load_from={trained}/model.safetensors", "classes=ship,shed,truck,plane"]
+    options = [
+        f"load_from={trained}/model.safetensors",
+        "classes=ship,shed,truck,plane",
+        "image_scale=128,128",
+    ]
     assert main(arguments("train", "demo_aerial", aerial_data, tmp_path, options=options)) == 0
     weights = safetensors.torch.load_file(tmp_path / "model.safetensors")
     assert len(weights["bbox_head.retina_cls.bias"]) == 4 * 6

@@ -65,11 +65,11 @@ def test_properties_1_to_3(random_boxes, angles):
 
 @pytest.mark.parametrize("form", [form for form, _ in FORMS])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_gradients_are_finite_on_degenerate_boxes(device, form, dtype):
+def test_gradients_are_finite_on_degenerate_boxes(autocast, device, form, dtype):
     shapes = [(30, 10, 0.3), (20, 20, 0), (20, 20, 0.7), (1e-7, 2000, 1), (0, 50, 0), (0, 0, 0)]
     boxes = torch.tensor([(500, 500, *shape) for shape in shapes], device=device)
     pred, target = boxes.repeat_interleave(6, 0).to(dtype).requires_grad_(), boxes.repeat(6, 1)
-    with torch.autocast(device, dtype, enabled=dtype != torch.float32):
+    with autocast(device, dtype):
         loss = gwd_loss(pred, target, **form)
     loss.sum().backward()
     assert loss.dtype == torch.float32

@@ -39,9 +39,9 @@ def test_equals_the_equations(device, window):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_autocast_changes_nothing(device, dtype):
+def test_autocast_changes_nothing(autocast, device, dtype):
     probs, targets = (x.to(device, dtype) for x in maps())
-    with torch.autocast(device, dtype):
+    with autocast(device, dtype):
         loss = ssc_loss(probs, targets)
     assert loss.item() == ssc_loss(probs.float(), targets.float()).item()
 

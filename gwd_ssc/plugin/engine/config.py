@@ -19,7 +19,10 @@ _PATHS = ("data_root", "work_dir", "load_from", "model.backbone.init_cfg.checkpo
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """The config with `overrides` (dotted keys) merged, and a `work_dir` named after it."""
     cfg = Config.fromfile(path)
-    cfg.merge_from_dict(dict(overrides or {}))
+    for key, value in (overrides or {}).items():
+        # `image_scale=512,512` is read as a list, which mmcv refuses for a size.
+        as_tuple = isinstance(value, list) and isinstance(cfg.get(key), tuple)
+        cfg.merge_from_dict({key: tuple(value) if as_tuple else value})
     cfg.setdefault("work_dir", str(Path("work_dirs", path.stem)))
     # A missing package should be named as that, not as an unregistered class.
     importlib.import_module(cfg.get("default_scope", "mmdet"))

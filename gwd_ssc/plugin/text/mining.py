@@ -119,7 +119,8 @@ class NegativeMiningHook(Hook):
     @torch.no_grad()
     def _mine(self, rpn: BaseDetector, dataset: SADADataset, amp: bool) -> list[Crop]:
         rank, ranks = get_dist_info()
-        plan, load, pack = dataset.plan, dataset.pipeline.transforms[0], PackDetInputs()
+        plan, load = dataset.plan, dataset.pipeline.transforms[0]
+        pack = PackDetInputs(meta_keys=("ori_shape", "img_shape"))
         images = np.random.default_rng(0).permutation(len(plan.images))[: self.max_images]
         crops = []
         for image in tqdm(images[rank::ranks].tolist(), "mining", disable=rank > 0 or None):
