@@ -1,7 +1,6 @@
 """Say which stack, ops and devices are here, and what is wrong with them."""
 
 import argparse
-import importlib
 import importlib.metadata
 import importlib.util
 import platform
@@ -74,7 +73,7 @@ def _plugin() -> Iterator[Finding]:
         cures = [cure for sign, cure in _CURES.items() if sign in str(error)]
         yield False, "; ".join([f"the stack does not import: {error}", *cures])
         return
-    if isinstance(importlib.import_module("mmcv._ext"), mmcv_ext.StandIn):
+    if not mmcv_ext.is_compiled():
         yield True, f"mmcv is not compiled; gwd_ssc serves {', '.join(mmcv_ext.SERVED)}"
     else:
         yield True, "mmcv has its compiled ops"

@@ -39,6 +39,10 @@ def install() -> None:
         sys.modules[_NAME] = module
 
 
+def is_compiled() -> bool:
+    return not isinstance(importlib.import_module(_NAME), StandIn)
+
+
 def _unavailable(op: str) -> NoReturn:
     raise UserError(f"mmcv's op {op} needs a compiled mmcv; gwd_ssc does not stand in for it")
 

@@ -7,13 +7,13 @@ import pytest
 import torch
 import torchvision
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
+from mmengine.registry import MODELS
 
 from gwd_ssc.errors import UserError
 from gwd_ssc.plugin import mmcv_ext
+from gwd_ssc.plugin.engine import tuning
 
-stand_in = pytest.mark.skipif(
-    not isinstance(sys.modules["mmcv._ext"], mmcv_ext.StandIn), reason="mmcv is compiled"
-)
+stand_in = pytest.mark.skipif(mmcv_ext.is_compiled(), reason="mmcv is compiled")
 
 
 def random(*shape, device):
@@ -72,3 +72,14 @@ def test_an_existing_extension_is_left_alone():
     before = sys.modules["mmcv._ext"]
     mmcv_ext.install()
     assert sys.modules["mmcv._ext"] is before
+
+
+def test_the_runner_s_layout_suits_stock_roi_align(configured):
+    extractor = dict(type="SingleRoIExtractor", roi_layer=dict(type="RoIAlign"))
+    cfg = configured("demo_text", **{"model.roi_head.bbox_roi_extractor": extractor})
+    model, images = MODELS.build(cfg.model).eval(), torch.randn(1, 3, 64, 96)
+    rois = torch.tensor([[0.0, 5, 5, 70, 40]])
+    expected = model.roi_head.bbox_roi_extractor(model.extract_feat(images)[:1], rois)
+    tuning.choose_layout(model)
+    pooled = model.roi_head.bbox_roi_extractor(model.extract_feat(images)[:1], rois)
+    torch.testing.assert_close(pooled, expected, atol=1e-4, rtol=0)

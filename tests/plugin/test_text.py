@@ -13,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy
 
 from gwd_ssc.errors import UserError
 from gwd_ssc.ops import dice_loss, ssc_loss
-from gwd_ssc.plugin import text
+from gwd_ssc.plugin import mmcv_ext, text
 from gwd_ssc.plugin.engine import build_runner, build_test_runner
 from gwd_ssc.plugin.engine.config import complete
 
@@ -182,6 +182,8 @@ def test_scales_are_gathered_in_original_pixels_and_suppressed_once(configured, 
     ],
 )
 def test_both_networks_train_and_test(configured, text_data, name, amp):
+    if amp and mmcv_ext.is_compiled() and not torch.cuda.is_available():
+        pytest.skip("mmcv's compiled deformable convolution has no bfloat16")
     settings = {
         "sada_scales": [(96, 96)],
         "sada_ranges": [(0, None)],

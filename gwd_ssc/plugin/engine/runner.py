@@ -65,8 +65,8 @@ class DetectorRunner(Runner):
     def build_model(self, model: nn.Module | dict[str, Any]) -> nn.Module:
         built = super().build_model(model)
         precision.keep_geometry_in_float32(built)
-        # The layout that oneDNN and tensor cores compute in; any other is converted at each layer.
-        return built.to(memory_format=torch.channels_last)
+        tuning.choose_layout(built)
+        return built
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         if self.distributed and not torch.cuda.is_available():

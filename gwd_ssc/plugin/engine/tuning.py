@@ -10,6 +10,8 @@ from mmengine import Config
 from mmengine.utils import digit_version
 from torch import nn
 
+from gwd_ssc.plugin import mmcv_ext
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
@@ -33,9 +35,23 @@ def fuse_optimizer(cfg: Config) -> None:
         optimizer.setdefault("fused", True)
 
 
+def choose_layout(model: nn.Module) -> None:
+    """Put the channels last, as oneDNN and tensor cores compute, unless a compiled op may see them.
+
+    mmcv's kernels refuse that layout or, worse, misread it. Another package's detector could call
+    one from anywhere; in ours it would be in a layer of mmcv's or in the stock `FRM`.
+    """
+    kinds = {type(module) for module in model.modules()}
+    calls_ops = any(k.__module__.startswith("mmcv.ops") or k.__name__ == "FRM" for k in kinds)
+    ours = type(model).__module__.startswith("gwd_ssc.")
+    if not mmcv_ext.is_compiled() or (ours and not calls_ops):
+        model.to(memory_format=torch.channels_last)
+
+
 def fold_for_inference(model: nn.Module) -> None:
     """Fold each batch norm of a ResNet into its convolution. The model can no longer train."""
     for module in model.modules():
         # Folding pairs layers by their order of definition, which only some networks follow.
         if type(module) is ResNet:
-            fuse_conv_bn(module).to(memory_format=torch.channels_last)
+            fuse_conv_bn(module)
+    choose_layout(model)

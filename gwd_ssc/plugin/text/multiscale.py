@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from mmdet.models import BaseDetector, MaskRCNN
 from mmdet.structures import DetDataSample, SampleList
 from mmengine.registry import MODELS
@@ -20,8 +19,7 @@ def rescaled(
     """One preprocessed (C, H, W) image as a batch at another scale, with the sample to match."""
     height, width = sample.img_shape
     new_width, new_height = scaled_size((width, height), scale_factor((width, height), scale))
-    batch = image[None, :, :height, :width].contiguous(memory_format=torch.channels_last)
-    batch = interpolate(batch, (new_height, new_width), mode="bilinear")
+    batch = interpolate(image[None, :, :height, :width], (new_height, new_width), mode="bilinear")
     divisor = model.data_preprocessor.pad_size_divisor
     batch = pad(batch, (0, -new_width % divisor, 0, -new_height % divisor))
     factors = new_width / sample.ori_shape[1], new_height / sample.ori_shape[0]
