@@ -2,8 +2,8 @@
 
     python benchmarks/ops.py LABELS [--device cuda]
 
-Needs a compiled mmcv. Scenes are 1024-pixel corners of the images, taken at the median and at the
-maximum of their number of objects. Each figure is the median of the runs that fit in two seconds.
+Needs a compiled mmcv. Scenes are 1024-pixel corners of the images, at the median and the 95th
+percentile of their number of objects. Each figure is the median of the runs that fill a second.
 """
 
 import argparse
@@ -48,7 +48,7 @@ def main() -> None:
     scenes = sorted(filter(None, scenes), key=len)
 
     print(f"{'':44}{'peer':>12}{'gwd_ssc':>12}")
-    cases = [oriented(scenes[k], args.device) for k in (len(scenes) // 2, -1)]
+    cases = [oriented(scenes[k], args.device) for k in (len(scenes) // 2, len(scenes) * 19 // 20)]
     for group in [*cases, masks(10, args.device), masks(300, args.device)]:
         for name, peer, ours in group:
             theirs, mine = (1000 * seconds(job, args.device) for job in (peer, ours))
@@ -96,6 +96,7 @@ def oriented(polygons: list[np.ndarray], device: str) -> Iterator[Case]:
 
 
 def masks(count: int, device: str) -> Iterator[Case]:
+    init_default_scope("mmdet")
     corners = torch.rand(count, 2, device=device) * torch.tensor([1000, 650], device=device)
     boxes = torch.cat(
         [corners, corners + (torch.rand_like(corners) + 0.2) * corners.new_tensor([200, 50])], 1
@@ -130,7 +131,7 @@ def masks(count: int, device: str) -> Iterator[Case]:
 
 def seconds(job: Callable[[], object], device: str) -> float:
     times: list[float] = []
-    while sum(times) < 2:
+    while sum(times) < 1:
         start = time.perf_counter()
         job()
         if device != "cpu":
