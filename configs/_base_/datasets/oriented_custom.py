@@ -1,4 +1,4 @@
-# Your own folder. A fixed tenth of the training images is held out for validation.
+# Your own folder. About a tenth of the training images is held out for validation.
 _base_ = "oriented.py"
 
 dataset_type = "DOTAFolder"  # Or YOLOOBB, COCOPolygons, LabelMe.
