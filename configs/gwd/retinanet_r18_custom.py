@@ -4,3 +4,4 @@ _base_ = [
     "../_base_/datasets/oriented_custom.py",
     "../_base_/schedules/quick.py",
 ]
+train_cfg = dict(max_epochs=8, val_interval=4)
