@@ -122,7 +122,7 @@ def test_heads_learn_one_batch_and_find_its_objects(configured, aerial_data, var
     cfg = configured(name, data_root=str(aerial_data), image_scale=(160, 160), **settings)
     if "r3det" in name:
         cfg.merge_from_dict(
-            {"model.backbone.base_channels": 8, "model.neck.in_channels": [16, 32, 64]}
+            {"model.backbone.base_channels": 16, "model.neck.in_channels": [32, 64, 128]}
         )
     runner = build_runner(cfg)
     model, wrapper = runner.model, runner.build_optim_wrapper(runner.optim_wrapper)
