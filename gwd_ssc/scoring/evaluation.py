@@ -40,8 +40,8 @@ def score(
 
     Returns:
         `metric`, which says what was measured, and fractions: `mAP` and `AP` by class (with
-        `mAP50` and `mAP75` for '50:95'), or `precision`, `recall` and `hmean`. A class with no
-        label that counts has no AP, and is not part of the mean.
+        `AP50`, `AP75` and `AP50:95` for '50:95'), or `precision`, `recall` and `hmean`. A class
+        with no label that counts has no AP, and is not part of the mean.
     """
     chosen = protocol_named(protocol)
     validate(detections)
@@ -75,11 +75,11 @@ def _score_objects(
     )
     by_class = voc.average_precisions(records, found, classes, thresholds, ap)
     means = np.mean(list(by_class.values()), axis=0).tolist()
-    several = len(thresholds) > 1
+    mean, several = float(np.mean(means)), len(thresholds) > 1
     return {
         "metric": f"{ap.upper()} AP at IoU {'0.50:0.95' if several else thresholds[0]}",
-        "mAP": float(np.mean(means)),
-        **({"mAP50": means[0], "mAP75": means[thresholds.index(0.75)]} if several else {}),
+        "mAP": mean,
+        **({"AP50": means[0], "AP75": means[5], "AP50:95": mean} if several else {}),
         "AP": {name: float(np.mean(values)) for name, values in by_class.items()},
     }
 

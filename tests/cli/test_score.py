@@ -91,7 +91,7 @@ def test_the_table_names_what_was_measured(run):
     _, out, _ = run("dota", CASES["dota"], "--ap", "voc12", "--iou", "50:95")
     rows = [line.split() for line in out.splitlines() if not line.startswith("-")]
     assert " ".join(rows[0]) == "VOC12 AP at IoU 0.50:0.95 %"
-    assert rows[1:] == [[name, "50.00"] for name in ("ship", "mAP", "mAP50", "mAP75")]
+    assert rows[1:] == [[name, "50.00"] for name in ("ship", "mAP", "AP50", "AP75", "AP50:95")]
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,12 @@ def test_dota_options(dota, options, expected):
     assert score("dota", *dota, **options)["mAP"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_dota_at_several_thresholds_in_one_pass(dota):
+    result = score("dota", *dota, iou="50:95")
+    assert (result["AP50"], result["AP75"]) == pytest.approx((0.539483, 0.158370), abs=1e-4)
+    assert result["AP50:95"] == result["mAP"]
+
+
 TEXT = """
 icdar2015 eval/gt eval/detections_pixellink                  0.828935 0.816562 0.822702
 icdar2015 eval/gt eval/detections_east                       0.846600 0.773231 0.808254

@@ -53,6 +53,13 @@ def test_50_to_95_is_the_mean_of_ten_thresholds():
     assert scored("hrsc2016", [(0, 100)], [(0, 72)], iou="50:95") == 0.5
 
 
+@pytest.mark.parametrize("protocol", TEXT_PROTOCOLS)
+def test_text_is_scored_at_any_threshold(protocol):
+    words, found = [(0, 100), (200, 300)], [(0, 65), (200, 275)]
+    assert scored(protocol, words, found, matching="iou") == (1, 1)
+    assert scored(protocol, words, found, matching="iou", iou=0.7) == (0.5, 0.5)
+
+
 def test_a_class_with_no_labels_is_left_out_of_the_mean():
     record = Record("a", None, strips((0, 9)), ["buoy"], np.zeros(1, bool))
     found = Detections(strips((0, 9), (0, 9)), np.array([0.5, 0.9]), ["Buoy", "raft"])
