@@ -9,6 +9,8 @@ An upright box is (x1, y1, x2, y2). Pixel (0, 0) spans 0 to 1.
 from gwd_ssc.ops.assign import BACKGROUND, IGNORED, assign_by_iou
 from gwd_ssc.ops.deform_roi_pool import deform_roi_pool
 from gwd_ssc.ops.feature_align import sample_at_centres
+from gwd_ssc.ops.focal import focal_loss
+from gwd_ssc.ops.gaussian_assign import assign_by_gaussian
 from gwd_ssc.ops.gwd import gwd_loss, squared_gwd
 from gwd_ssc.ops.mask_nms import mask_nms
 from gwd_ssc.ops.rotated_iou import rotated_iou
@@ -18,9 +20,11 @@ from gwd_ssc.ops.ssc import dice_loss, ssc_loss
 __all__ = [
     "BACKGROUND",
     "IGNORED",
+    "assign_by_gaussian",
     "assign_by_iou",
     "deform_roi_pool",
     "dice_loss",
+    "focal_loss",
     "gwd_loss",
     "mask_nms",
     "rotated_iou",

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from gwd_ssc.ops.box_index import BoxIndex, bounds_of
 from gwd_ssc.ops.boxes import areas, at_least_float32, iou_from_areas, upright_intersection
@@ -42,21 +43,29 @@ def assign_by_iou(
     def match(boxes: Tensor) -> tuple[Tensor, Tensor]:
         box, anchor, iou = indexed.overlaps(boxes, negative_iou, best_anchor_iou is not None)
         highest = _group_max(iou, anchor, len(anchors))
-        result = torch.where(highest < negative_iou, BACKGROUND, IGNORED)
+        # The pairs that lose write to a spare last slot: selecting the others would stall a GPU.
+        spare = len(anchors)
+        result = torch.where(pad(highest, (0, 1)) < negative_iou, BACKGROUND, IGNORED)
         won = (iou >= positive_iou) & (iou == highest[anchor])
-        result.scatter_reduce_(0, anchor[won], box[won], "amin", include_self=False)
+        result.scatter_reduce_(0, anchor.where(won, spare), box, "amin", include_self=False)
         if best_anchor_iou is not None:
             best = _group_max(iou, box, len(boxes))[box]
             won = (iou == best) & (iou >= best_anchor_iou) & (iou > 0)
-            result.scatter_reduce_(0, anchor[won], box[won], "amax", include_self=False)
-        return result, highest
+            result.scatter_reduce_(0, anchor.where(won, spare), box, "amax", include_self=False)
+        return result[:spare], highest
 
     result, highest = match(objects.to(indexed.boxes))
     if ignored is not None and len(ignored):
         ignored = ignored.to(indexed.boxes)
         excused = (match(ignored)[0] != BACKGROUND) | indexed.inside(ignored, ignore_fraction)
-        result[excused & (result == BACKGROUND)] = IGNORED
+        result.masked_fill_(excused & (result == BACKGROUND), IGNORED)
     return result, highest
+
+
+@torch.no_grad()
+def mostly_inside(boxes: Tensor, regions: Tensor, fraction: float = 0.5) -> Tensor:
+    """Which boxes have more than `fraction` of their area in one of the regions."""
+    return _Anchors(boxes).inside(regions, fraction)
 
 
 class _Anchors:
@@ -92,17 +101,17 @@ class _Anchors:
         return tuple(torch.cat(column) for column in zip(*found, strict=True))
 
     def inside(self, regions: Tensor, fraction: float) -> Tensor:
-        """Which anchors have more than `fraction` of their area in one of the regions."""
         bounds, region_areas = bounds_of(regions), areas(regions)
-        result = torch.zeros_like(self.areas, dtype=torch.bool)
+        hits = torch.zeros_like(self.areas)
         for i, j in self.index.pairs(bounds):
             needed = fraction * self.areas[j]
-            keep = upright_intersection(bounds[i], self.bounds[j]).minimum(region_areas[i]) > needed
-            i, j, needed = i[keep], j[keep], needed[keep]
+            hit = upright_intersection(bounds[i], self.bounds[j]).minimum(region_areas[i]) > needed
             if self.rotated:
-                j = j[rotated_intersection(regions[i], self.boxes[j]) > needed]
-            result[j] = True
-        return result
+                keep = hit.nonzero()[:, 0]
+                i, j = i[keep], j[keep]
+                hit = rotated_intersection(regions[i], self.boxes[j]) > needed[keep]
+            hits.index_add_(0, j, hit.to(hits))
+        return hits > 0
 
 
 def _group_max(values: Tensor, groups: Tensor, size: int) -> Tensor:

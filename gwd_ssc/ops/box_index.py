@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from gwd_ssc.ops.boxes import rotated_to_upright
 
 _BLOCK = 64
 # Box comparisons made at once. This bounds the memory of everything built on the index.
-_BUDGET = 1 << 20
+_BUDGET = 1 << 19
+# A GPU stalls at each batch, and has the memory for larger ones.
+_GPU_FACTOR = 32
 
 
 def bounds_of(boxes: Tensor) -> Tensor:
@@ -19,7 +20,9 @@ def bounds_of(boxes: Tensor) -> Tensor:
         return boxes
     bounds = rotated_to_upright(boxes)
     margin = bounds.abs().amax(dim=1, keepdim=True) * (4 * torch.finfo(boxes.dtype).eps)
-    return bounds + margin * bounds.new_tensor([-1, -1, 1, 1])
+    bounds[:, :2] -= margin
+    bounds[:, 2:] += margin
+    return bounds
 
 
 def spatial_order(bounds: Tensor) -> Tensor:
@@ -39,19 +42,22 @@ class BoxIndex:
 
     def __init__(self, bounds: Tensor) -> None:
         # With x2 and y2 negated, touching is four times `<=`, and infinity touches nothing.
-        keys = (bounds * bounds.new_tensor([1, 1, -1, -1])).nan_to_num(nan=torch.inf).T
-        keys = pad(keys, (0, -len(bounds) % _BLOCK), value=torch.inf)
-        self._keys = keys.contiguous().view(4, keys.shape[1] // _BLOCK, _BLOCK)
+        blocks = -(-len(bounds) // _BLOCK)
+        keys = bounds.new_full((4, blocks * _BLOCK), torch.nan)
+        keys[:, : len(bounds)] = bounds.T
+        keys[2:].neg_()
+        self._keys = keys.nan_to_num_(nan=torch.inf).view(4, blocks, _BLOCK)
         self._block_keys = self._keys.amin(dim=2)
 
     def pairs(self, queries: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield (query indices, box indices) of all that touch or overlap, in bounded batches."""
-        limits = (queries[:, [2, 3, 0, 1]] * queries.new_tensor([1, 1, -1, -1])).T
+        limits = torch.cat([queries.T[2:], -queries.T[:2]])
         limits = limits.clamp(max=torch.finfo(limits.dtype).max)
-        step = max(1, _BUDGET // max(1, self._keys.shape[1]))
+        budget = _BUDGET * (_GPU_FACTOR if queries.is_cuda else 1)
+        step = max(1, budget // max(1, self._keys.shape[1]))
         for start in range(0, len(queries), step):
             near = _all_at_most(self._block_keys[:, None], limits[:, start : start + step, None])
-            for batch in near.nonzero().split(_BUDGET // _BLOCK):
+            for batch in near.nonzero().split(budget // _BLOCK):
                 query, block = batch[:, 0] + start, batch[:, 1]
                 hit = _all_at_most(self._keys.index_select(1, block), limits[:, query, None])
                 row, slot = hit.nonzero(as_tuple=True)

@@ -53,8 +53,9 @@ def _intersection(a: Tensor, b: Tensor) -> Tensor:
     aw, ah, half_w, half_h = aw.abs(), ah.abs(), bw.abs() / 2, bh.abs() / 2
     b_cos, b_sin = b_angle.cos(), b_angle.sin()
     cos, sin = (a_angle - b_angle).cos(), (a_angle - b_angle).sin()
-    u = aw * aw.new_tensor([[-0.5], [0.5], [0.5], [-0.5], [-0.5]])
-    v = ah * ah.new_tensor([[-0.5], [-0.5], [0.5], [0.5], [-0.5]])
+    right, left, bottom, top = aw / 2, aw / -2, ah / 2, ah / -2
+    u = torch.stack([left, right, right, left, left])
+    v = torch.stack([top, top, bottom, bottom, top])
     x = (ax - bx) * b_cos + (ay - by) * b_sin + u * cos - v * sin
     y = (ay - by) * b_cos - (ax - bx) * b_sin + u * sin + v * cos
 

@@ -1,4 +1,4 @@
-"""The anchor assigner of both detectors."""
+"""The anchor assigners."""
 
 from typing import Any
 
@@ -9,7 +9,9 @@ from mmengine.registry import TASK_UTILS
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from gwd_ssc.ops import BACKGROUND, assign_by_iou
+from gwd_ssc.ops import BACKGROUND, IGNORED, assign_by_gaussian, assign_by_iou
+from gwd_ssc.ops.assign import mostly_inside
+from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.ops.boxes import rotated_to_upright
 
 
@@ -62,6 +64,44 @@ class SparseMaxIoUAssigner(BaseAssigner):
             best_anchor_iou=self.best_anchor_iou,
             ignore_fraction=self.ignore_iof_thr,
         )
-        gt_inds = matched - BACKGROUND  # MMDetection counts objects from 1, after background.
-        labels = torch.cat([gt_inds.new_full((1,), -1), gt_instances.labels])[gt_inds.clamp(min=0)]
-        return AssignResult(len(gt_instances), gt_inds, overlaps, labels)
+        return _result(matched, overlaps, gt_instances)
+
+
+@TASK_UTILS.register_module()
+class GaussianAssigner(BaseAssigner):
+    """For `SparseRetinaHead`, which then learns IoU as its score; see `assign_by_gaussian`.
+
+    An ignored object takes its candidates out of the background, with the anchors that predict a
+    box inside it.
+    """
+
+    follows_predictions = True
+
+    def __init__(self, candidates: int = 12) -> None:
+        self.candidates = candidates
+
+    def assign(
+        self,
+        pred_instances: InstanceData,
+        gt_instances: InstanceData,
+        gt_instances_ignore: InstanceData | None = None,
+        **kwargs: Any,
+    ) -> AssignResult:
+        anchors, boxes = get_box_tensor(pred_instances.priors), pred_instances.bboxes
+        objects = get_box_tensor(gt_instances.bboxes), gt_instances.labels
+        count = min(self.candidates, len(anchors))
+        matched, quality = assign_by_gaussian(
+            anchors, boxes, pred_instances.scores, *objects, count
+        )
+        if gt_instances_ignore:
+            ignored = get_box_tensor(gt_instances_ignore.bboxes)
+            excused = mostly_inside(boxes, ignored)
+            excused.index_fill_(0, nearest_anchors(anchors, ignored, count).flatten(), True)
+            matched.masked_fill_(excused & (matched == BACKGROUND), IGNORED)
+        return _result(matched, quality, gt_instances)
+
+
+def _result(matched: Tensor, overlaps: Tensor, objects: InstanceData) -> AssignResult:
+    gt_inds = matched.sub_(BACKGROUND)  # MMDetection counts objects from 1, after background.
+    labels = torch.cat([gt_inds.new_full((1,), -1), objects.labels])[gt_inds.clamp(min=0)]
+    return AssignResult(len(objects), gt_inds, overlaps, labels)

@@ -8,7 +8,7 @@ model = dict(
     type="R3Det",
     bbox_head_init=dict(
         _head,
-        type="R3Head",
+        type="SparseR3Head",
         bbox_coder=dict(_head.bbox_coder, use_box_type=False),
         reg_decoded_bbox=False,
         loss_bbox=dict(type="mmdet.SmoothL1Loss", beta=1 / 9, loss_weight=2.0),
@@ -16,7 +16,7 @@ model = dict(
     bbox_head_refine=[
         dict(
             _head,
-            type="R3RefineHead",
+            type="SparseR3RefineHead",
             frm_cfg=dict(
                 type="FeatureRefinement", feat_channels=_head.in_channels, strides=_strides
             ),

@@ -27,7 +27,7 @@ model = dict(
         num_outs=5,
     ),
     bbox_head=dict(
-        type="mmdet.RetinaHead",
+        type="SparseRetinaHead",
         num_classes=15,
         in_channels=256,
         feat_channels=256,
@@ -42,7 +42,7 @@ model = dict(
         ),
         bbox_coder=dict(type="DeltaXYWHTRBBoxCoder", angle_version="oc"),
         reg_decoded_bbox=True,
-        loss_cls=dict(type="mmdet.FocalLoss", use_sigmoid=True, gamma=2.0, alpha=0.25),
+        loss_cls=dict(type="SparseFocalLoss", use_sigmoid=True, gamma=2.0, alpha=0.25),
         loss_bbox=dict(type="GWDLoss", fun="sqrt", tau=2.0, loss_weight=2.0),
     ),
     train_cfg=dict(

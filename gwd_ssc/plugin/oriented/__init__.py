@@ -2,7 +2,21 @@
 
 from gwd_ssc.plugin.oriented.anchors import RotatedAnchorGenerator
 from gwd_ssc.plugin.oriented.detectors import R3Det, RotatedRetinaNet
+from gwd_ssc.plugin.oriented.focal import SparseFocalLoss
+from gwd_ssc.plugin.oriented.heads import SparseR3Head, SparseR3RefineHead, SparseRetinaHead
 from gwd_ssc.plugin.oriented.loss import GWDLoss
 from gwd_ssc.plugin.oriented.refinement import FeatureRefinement
+from gwd_ssc.plugin.oriented.view import RandomView
 
-__all__ = ["FeatureRefinement", "GWDLoss", "R3Det", "RotatedAnchorGenerator", "RotatedRetinaNet"]
+__all__ = [
+    "FeatureRefinement",
+    "GWDLoss",
+    "R3Det",
+    "RandomView",
+    "RotatedAnchorGenerator",
+    "RotatedRetinaNet",
+    "SparseFocalLoss",
+    "SparseR3Head",
+    "SparseR3RefineHead",
+    "SparseRetinaHead",
+]

@@ -1,0 +1,22 @@
+# Your own folder, trained on small turned views of each image and tested whole.
+_base_ = "oriented_custom.py"
+
+view_size = 256
+view_zoom = 1.3
+rotate_prob = 0.5
+train_pipeline = [
+    dict(type="LoadImage"),
+    dict(type="mmdet.LoadAnnotations", box_type="qbox"),
+    dict(
+        type="RandomView",
+        size="$view_size",
+        scale="$image_scale",
+        zoom="$view_zoom",
+        rotate_prob="$rotate_prob",
+    ),
+    dict(type="mmdet.RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
+    dict(type="RandomGrayscale", prob="$grey_prob", keep_channels=True),
+    dict(type="ConvertBoxType", box_type_mapping=dict(gt_bboxes="rbox")),
+    dict(type="mmdet.PackDetInputs", meta_keys=("img_id", "img_path", "img_shape")),
+]
+train_dataloader = dict(batch_size=8)

@@ -1,0 +1,76 @@
+"""Training on small views of an image, each turned, scaled and cut in one step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmengine.registry import TRANSFORMS
+from mmrotate.structures import QuadriBoxes
+
+from gwd_ssc.data.tiling import PADDING
+from gwd_ssc.data.windows import MIN_INSIDE, shares_inside
+from gwd_ssc.sada.pyramid import scale_factor
+
+
+@TRANSFORMS.register_module()
+class RandomView(BaseTransform):
+    """Takes the place of `Resize`, on quadrilaterals. Most of an aerial image is background.
+
+    An object keeps its whole outline, and is ignored where 70% or less of it is in view.
+
+    Args:
+        size: the side of the square view.
+        scale: the size limit that testing uses.
+        zoom: the view's scale is that of testing, times or divided by up to this.
+        rotate_prob: how often it is turned, by any angle.
+        object_prob: how often it is placed on an object, rather than anywhere.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        scale: Sequence[int],
+        zoom: float = 1.0,
+        rotate_prob: float = 0.0,
+        object_prob: float = 0.8,
+    ) -> None:
+        self.size = size
+        self.scale = sorted(scale)
+        self.zoom = zoom
+        self.rotate_prob = rotate_prob
+        self.object_prob = object_prob
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image, ignored = results["img"], results["gt_ignore_flags"]
+        corners = results["gt_bboxes"].tensor.double().numpy().reshape(-1, 4, 2)
+        linear, shift = self._draw(image.shape[1::-1], corners[~ignored])
+        corners = corners @ linear.T + shift
+        _, kept, shares = shares_inside(np.array([[0, 0, self.size, self.size]]), corners)
+        # OpenCV puts whole coordinates at pixel centres.
+        matrix = np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])
+        shape = self.size, self.size
+        results.update(
+            img=cv2.warpAffine(image, matrix, shape, borderValue=PADDING[::-1]),
+            img_shape=shape,
+            gt_bboxes=QuadriBoxes(corners[kept].reshape(-1, 8).astype(np.float32)),
+            gt_bboxes_labels=results["gt_bboxes_labels"][kept],
+            gt_ignore_flags=ignored[kept] | (shares <= MIN_INSIDE),
+        )
+        return results
+
+    def _draw(self, size: tuple[int, int], objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """view = linear @ image + shift."""
+        # NumPy's global state is the one that MMEngine seeds in each worker.
+        uniform = np.random.uniform
+        factor = scale_factor(size, self.scale) * self.zoom ** uniform(-1, 1)
+        angle = uniform(-np.pi, np.pi) if uniform() < self.rotate_prob else 0
+        cos, sin, half = np.cos(angle), np.sin(angle), self.size / 2
+        linear = factor * np.array([[cos, -sin], [sin, cos]])
+        if len(objects) and uniform() < self.object_prob:
+            corners = objects[np.random.randint(len(objects))] @ linear.T
+            # Anywhere that shows all of it, or as much as fits.
+            return linear, uniform(-corners.min(axis=0), self.size - corners.max(axis=0))
+        margin = np.minimum(half / factor / 2, np.divide(size, 2))
+        return linear, half - linear @ uniform(margin, size - margin)

@@ -1,0 +1,138 @@
+import copy
+
+import numpy as np
+import pytest
+import shapely
+import torch
+from mmdet.models.losses import FocalLoss, QualityFocalLoss
+from mmdet.structures import DetDataSample
+from mmengine.registry import MODELS
+from mmengine.structures import InstanceData
+from mmrotate.structures import QuadriBoxes, RotatedBoxes
+
+from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
+from gwd_ssc.ops.gaussian_assign import nearest_anchors
+from gwd_ssc.plugin.assigner import GaussianAssigner
+from gwd_ssc.plugin.engine.config import sections
+from gwd_ssc.plugin.oriented import RandomView
+
+STOCK = {
+    "SparseRetinaHead": "mmdet.RetinaHead",
+    "SparseR3Head": "R3Head",
+    "SparseR3RefineHead": "R3RefineHead",
+    "SparseFocalLoss": "mmdet.FocalLoss",
+}
+
+
+@pytest.mark.parametrize("soft", [False, True])
+@pytest.mark.parametrize("gamma", [2.0, 1.5])
+def test_focal_loss_is_mmdetections(device, soft, gamma):
+    torch.manual_seed(0)
+    logits = (4 * torch.randn(30_000, 3)).requires_grad_()
+    labels = torch.randint(40, (30_000,)).clamp(max=3)
+    weights, quality = torch.rand(2, 30_000)
+    stock = QualityFocalLoss(beta=gamma) if soft else FocalLoss(gamma=gamma)
+    expected = stock(logits, (labels, quality) if soft else labels, weights, None, "sum")
+    given = [one.to(device) for one in (logits, labels, weights)]
+    found = focal_loss(*given, gamma, *((None, quality.to(device)) if soft else ())).cpu()
+    torch.testing.assert_close(found, expected, rtol=1e-5, atol=0)
+    gradients = [torch.autograd.grad(3 * loss, logits)[0] for loss in (found, expected)]
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("counts", [(5, 0, 3), (0, 0, 0)])
+@pytest.mark.parametrize("name", ["retinanet_r18_custom", "r3det_r18_custom"])
+def test_losses_and_gradients_are_the_stock_heads(configured, random_boxes, device, name, counts):
+    cfg = configured(name, **{"model.backbone.init_cfg": None, "model.backbone.base_channels": 16})
+    cfg.model.neck.in_channels = [32, 64, 128]
+    for head in sections(cfg.model, "num_classes"):
+        head["num_classes"] = 3
+    stock_cfg = copy.deepcopy(cfg.model)
+    for part in sections(stock_cfg, "type"):
+        part["type"] = STOCK.get(part["type"], part["type"])
+    torch.manual_seed(0)
+    ours, stock = (MODELS.build(one).to(device) for one in (cfg.model, stock_cfg))
+    stock.load_state_dict(ours.state_dict())
+
+    def objects(count, seed):
+        boxes = RotatedBoxes(random_boxes(count, seed, extent=90.0, sides=(10.0, 50.0)))
+        return InstanceData(bboxes=boxes, labels=torch.arange(count) % 3).to(device)
+
+    samples = [
+        DetDataSample(
+            metainfo=dict(img_shape=shape, pad_shape=shape, batch_input_shape=(96, 128)),
+            gt_instances=objects(count, seed),
+            ignored_instances=objects(seed, 9),
+        )
+        for seed, (count, shape) in enumerate(zip(counts, [(96, 128), (96, 96), (64, 128)], strict=True))
+    ]
+    images = torch.randn(3, 3, 96, 128, device=device)
+
+    def outcome(model):
+        total, parts = model.parse_losses(model.loss(images, samples))
+        total.backward()
+        return dict(parts), {n: p.grad for n, p in model.named_parameters() if p.requires_grad}
+
+    torch.testing.assert_close(outcome(ours), outcome(stock), rtol=1e-3, atol=1e-4)
+
+
+def square_grid():
+    centres = torch.cartesian_prod(*[torch.arange(0.0, 200, 8)] * 2)
+    shapes = torch.tensor([[24.0, 24, 0], [48, 48, 0]]).repeat_interleave(len(centres), dim=0)
+    return torch.cat([centres.repeat(2, 1), shapes], dim=1)
+
+
+def test_the_nearest_anchors_are_nearest_by_gwd(random_boxes):
+    anchors, objects = square_grid(), random_boxes(40, 0)
+    distances = squared_gwd(objects[:, None], anchors[None])
+    found = distances.gather(1, nearest_anchors(anchors, objects, 9))
+    torch.testing.assert_close(found, distances.topk(9, largest=False).values)
+
+
+def test_gaussian_assignment_follows_its_rule(random_boxes, device):
+    torch.manual_seed(0)
+    anchors, objects, labels = square_grid(), random_boxes(30, 1), torch.arange(30) % 2
+    objects[0, 2:4] = torch.tensor([1.0, 0.5])
+    boxes, logits = anchors + 2 * torch.randn_like(anchors), torch.randn(len(anchors), 2)
+    expected, best, iou = torch.full((len(anchors),), -1), {}, rotated_iou(objects, boxes)
+    for number, near in enumerate(nearest_anchors(anchors, objects, 12).tolist()):
+        fit = iou[number] ** 3 * logits[:, labels[number]].sigmoid().sqrt()
+        count = max(1, round(iou[number, near].sum().item()))
+        for anchor in sorted(near, key=fit.neg().tolist().__getitem__)[:count]:
+            if iou[number, anchor] >= best.get(anchor, 0):
+                expected[anchor], best[anchor] = number, iou[number, anchor]
+    given = [one.to(device) for one in (anchors, boxes, logits, objects, labels)]
+    matched, quality = assign_by_gaussian(*given, 12)
+    assert torch.equal(matched.cpu(), expected)
+    torch.testing.assert_close(quality.cpu()[list(best)], torch.stack(list(best.values())))
+
+
+def test_a_speck_gets_a_positive_and_an_ignored_object_no_background():
+    anchors = square_grid()
+    found = InstanceData(priors=anchors, bboxes=anchors, scores=torch.zeros(len(anchors), 1))
+    speck = InstanceData(bboxes=torch.tensor([[20.0, 20, 2, 0.5, 1]]), labels=torch.tensor([0]))
+    region = InstanceData(bboxes=torch.tensor([[140.0, 140, 80, 80, 0]]))
+    result = GaussianAssigner().assign(found, speck, region).gt_inds
+    assert (result == 1).sum() == 1
+    offset = (anchors[:, :2] - 140).abs().amax(dim=1)
+    assert (result[offset < 20] == -1).all()
+    assert (result[(offset > 45) & (result != 1)] == 0).all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_view_moves_pixels_and_labels_alike(seed):
+    np.random.seed(seed)
+    image = np.zeros((300, 400, 3), np.uint8)
+    image[140:170, 100:160, 0] = 255
+    quads = [[100, 140, 160, 140, 160, 170, 100, 170], [-5e3, 0, 5e3, 0, 5e3, 300, -5e3, 300]]
+    view = RandomView(128, (200, 400), zoom=1.3, rotate_prob=0.7, object_prob=1)
+    given = dict(img=image, gt_bboxes=QuadriBoxes(quads), gt_bboxes_labels=np.array([4, 7]))
+    seen = view(dict(given, gt_ignore_flags=np.array([False, True])))
+    assert seen["gt_bboxes_labels"].tolist() == [4, 7]
+    assert seen["gt_ignore_flags"].tolist() == [False, True]
+    label = shapely.Polygon(seen["gt_bboxes"].tensor[0].view(4, 2))
+    # The padding is grey, so only the object is bluer than it is red.
+    mass = (seen["img"][..., 0].astype(float) - seen["img"][..., 2]).clip(min=0) / 255
+    centre = [(mass * (axis + 0.5)).sum() / mass.sum() for axis in np.indices(mass.shape)[::-1]]
+    assert mass.sum() == pytest.approx(label.area, rel=0.03)
+    assert centre == pytest.approx(label.centroid.coords[0], abs=0.15)
