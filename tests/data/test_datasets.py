@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gwd_ssc.data import DATASETS, load_split
+from gwd_ssc.data.generated.downloads import download
 from gwd_ssc.data.geometry import bounds, signed_areas
 from gwd_ssc.errors import UserError
 
@@ -169,3 +170,17 @@ def test_every_fault_is_counted(write):
     root = write({"train/images/a.png": None, "train/labelTxt/a.txt": "1 2 3\n" * 25})
     with pytest.raises(UserError, match=r"(?s)a\.txt:1: .*a\.txt:10: .*and 15 more"):
         load_split("dota", root, "train")
+
+
+@every_dataset
+def test_the_held_out_split_is_read_apart_from_the_training_one(write, dataset):
+    root = write(download(dataset, ["train", "val", "test"]))
+    train, held_out = (
+        load_split(dataset, root, split)
+        for split in ("train", "val" if dataset == "cocotext" else "test")
+    )
+    assert not {record.image for record in train.records} & {r.image for r in held_out.records}
+    if dataset in ("dota1.0", "dota1.5", "dota2.0", "mlt2017", "art"):
+        assert (held_out.labelled, len(held_out.records)) == (False, 2)
+    else:
+        assert_is_the_scene(held_out, dataset)

@@ -9,6 +9,7 @@ from scipy.io import savemat
 
 from gwd_ssc.data import Tile, load_split
 from gwd_ssc.data.formats import cocotext, ctw1500, dota, hrsc2016, icdar2015, totaltext
+from gwd_ssc.data.generated.downloads import download
 from gwd_ssc.data.geometry import bounds
 from gwd_ssc.errors import Faults, UserError
 
@@ -177,9 +178,9 @@ def test_totaltext_text_may_be_ragged_but_is_never_run(read):
         read(totaltext, "a.txt", "x: [[1+1]], y: [[3]], ornt: [], transcriptions: []")
 
 
-def test_cocotext_labels_are_the_validation_set(read, downloads):
-    record = read(cocotext, "a.json", downloads["cocotext"]["cocotext.v2.json"])
-    assert (record.id, bounds(record.boxes).tolist()) == ("3", [[10, 20, 50, 40]])
+def test_cocotext_labels_are_the_validation_set(read):
+    record = read(cocotext, "a.json", download("cocotext", ["train", "val"])["cocotext.v2.json"])
+    assert (record.id, bounds(record.boxes).tolist()) == ("3", [[10, 20, 50, 40], [60, 5, 90, 15]])
 
 
 def test_cocotext_does_not_drop_an_image_of_an_unknown_set(read):
