@@ -3,10 +3,13 @@ runner_type = "DetectorRunner"
 
 # True, False, or "auto": wherever the hardware makes it faster. It applies to training.
 amp = False
+# Further epochs on a cyclic rate, whose weights are averaged. The GWD paper uses 12.
+swa_epochs = 0
 
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50),
     checkpoint=dict(type="CheckpointHook", interval=1, max_keep_ckpts=2),
+    swa=dict(type="SWAHook", epochs="$swa_epochs"),
     finite_loss=dict(type="FiniteLossHook"),
     model_file=dict(type="ModelFileHook"),
     visualization=dict(type="DrawHook"),

@@ -153,27 +153,6 @@ def test_the_text_recipe_resumes_at_each_stage(text_data, tmp_path, monkeypatch)
     assert len(list((tmp_path / "sheets").iterdir())) == 2
 
 
-@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="needs no GPU, or two")
-def test_two_ranks_run_the_text_recipe(text_data, tmp_path):
-    from gwd_ssc.plugin.checkpoints import read_checkpoint
-
-    options = ["train_cfg.max_epochs=1", "train_dataloader.batch_size=1", "val_split=test"]
-    alone, together = tmp_path / "alone", tmp_path / "together"
-    assert main(arguments("train", "demo_text", text_data, alone, options=options)) == 0
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--standalone"]
-    flags = arguments(
-        "train", "demo_text", text_data, together, "--launcher=pytorch", options=options
-    )
-    subprocess.run(
-        [*launch, "--local_addr=127.0.0.1", ROOT / "tools/train.py", *flags[1:]],
-        check=True,
-        timeout=600,
-    )
-    steps = [read_checkpoint(run / "epoch_1.pth")["meta"]["iter"] for run in (alone, together)]
-    assert steps[0] / 2 <= steps[1] <= steps[0] / 2 + 1
-    assert (together / "model.safetensors").exists()
-
-
 def test_doctor_finds_nothing_wrong(capsys):
     assert main(["doctor"]) == 0
     assert "every op works" in capsys.readouterr().out

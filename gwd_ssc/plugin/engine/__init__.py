@@ -5,6 +5,7 @@ from gwd_ssc.plugin.engine.config import load_config
 from gwd_ssc.plugin.engine.hooks import DrawHook, FiniteLossHook, ModelFileHook, ProgressBarHook
 from gwd_ssc.plugin.engine.precision import BFloat16OptimWrapper
 from gwd_ssc.plugin.engine.runner import DetectorRunner
+from gwd_ssc.plugin.engine.swa import SWAHook
 
 __all__ = [
     "BFloat16OptimWrapper",
@@ -13,6 +14,7 @@ __all__ = [
     "FiniteLossHook",
     "ModelFileHook",
     "ProgressBarHook",
+    "SWAHook",
     "build_runner",
     "build_test_runner",
     "load_config",

@@ -13,7 +13,13 @@ from gwd_ssc.plugin.checkpoints import classes_of, read_checkpoint
 from gwd_ssc.plugin.datasets import BENCHMARKS
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
-_PATHS = ("data_root", "work_dir", "load_from", "model.backbone.init_cfg.checkpoint")
+_PATHS = (
+    "data_root",
+    "test_data_root",
+    "work_dir",
+    "load_from",
+    "model.backbone.init_cfg.checkpoint",
+)
 
 
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -65,8 +71,9 @@ def complete(cfg: Config) -> None:
         cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
     loaders = [cfg.get(name) for name in _LOADERS]
     datasets = [section for section in sections(loaders, "split") if "type" in section]
+    named = cfg.get("dataset_type"), cfg.get("test_dataset_type")
     for dataset in datasets:
-        if dataset["type"] not in BENCHMARKS and dataset["type"] == cfg.get("dataset_type"):
+        if dataset["type"] not in BENCHMARKS and dataset["type"] in named:
             raise UserError(f"dataset_type must be one of {', '.join(BENCHMARKS)}")
         if dataset.get("data_root", "") is None:
             raise UserError("no dataset folder is set: add --cfg-options data_root=FOLDER")

@@ -8,7 +8,7 @@ from typing import Any
 
 import cv2
 from mmengine.dist import master_only
-from mmengine.hooks import Hook
+from mmengine.hooks import EMAHook, Hook
 from mmengine.model import is_model_wrapper
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -72,7 +72,9 @@ class ModelFileHook(Hook):
         }
         path = Path(runner.work_dir, "model.safetensors")
         classes = runner.train_dataloader.dataset.metainfo["classes"]
-        write_model(path, bare_model(runner), classes, settings)
+        # As in the checkpoints, an average takes the place of the last step's weights.
+        averages = [hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook)]
+        write_model(path, averages[0] if averages else bare_model(runner), classes, settings)
         runner.logger.info(f"Wrote {path}")
 
 

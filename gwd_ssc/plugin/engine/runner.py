@@ -1,6 +1,7 @@
 """The runner that the shipped configs name in `runner_type`, so that stock tools use it too."""
 
 import copy
+import os
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from torch import nn
 from gwd_ssc.data.files import atomic_write
 from gwd_ssc.errors import UserError
 from gwd_ssc.plugin.checkpoints import classes_of, describe, read_checkpoint, unfilled
-from gwd_ssc.plugin.engine import config, precision, tuning
+from gwd_ssc.plugin.engine import config, precision, resuming, tuning
 from gwd_ssc.plugin.engine.hooks import bare_model
 from gwd_ssc.plugin.metric import OfficialMetric
 
@@ -98,6 +99,12 @@ class DetectorRunner(Runner):
                 metric.out_dir = metric.out_dir or self.log_dir
         return super().test()
 
+    def load_or_resume(self) -> None:
+        if self._resume and self._load_from is None:
+            newest = resuming.newest_checkpoint(Path(self.work_dir))
+            self._load_from = newest and str(newest)
+        super().load_or_resume()
+
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Testing and resuming need every weight; fine-tuning needs those of the backbone."""
         checkpoint = read_checkpoint(filename)
@@ -125,10 +132,15 @@ class DetectorRunner(Runner):
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        resuming.remove_unfinished_checkpoints(Path(out_dir))
         with atomic_write(Path(out_dir, filename)) as temporary:
             super().save_checkpoint(out_dir, temporary.name, *args, **kwargs)
+            with temporary.open("ab") as written:  # The machine may die, not only the process.
+                os.fsync(written)
 
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
+        if fn_name == "before_train_epoch":
+            resuming.seed_epoch(self.seed, self.epoch, self.rank)
         super().call_hook(fn_name, **kwargs)
         if fn_name == "before_save_checkpoint":
             _keep_plain_data(kwargs["checkpoint"])

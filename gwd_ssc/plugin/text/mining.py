@@ -113,7 +113,8 @@ class NegativeMiningHook(Hook):
                 "find_unused_parameters": True,
             }
         )
-        cfg.default_hooks.pop("model_file", None)
+        for name in ("model_file", "swa"):
+            cfg.default_hooks.pop(name, None)
         return cfg
 
     @torch.no_grad()
