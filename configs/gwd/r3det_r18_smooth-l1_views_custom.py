@@ -3,4 +3,4 @@ _base_ = "r3det_r18_views_custom.py"
 
 _base_.model.bbox_head_refine[0].reg_decoded_bbox = False
 _base_.model.bbox_head_refine[0].bbox_coder.edge_swap = True
-_base_.model.bbox_head_refine[0].loss_bbox = dict(type="mmdet.SmoothL1Loss", beta=1 / 9)
+_base_.model.bbox_head_refine[0].loss_bbox = _base_.smooth_l1

@@ -6,3 +6,5 @@ _base_ = [
 ]
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 auto_scale_lr = dict(base_batch_size=8)
+# Group norm's statistics would differ between a view and a whole image.
+_base_.model.bbox_head_init.norm_cfg = _base_.model.bbox_head_refine[0].norm_cfg = None

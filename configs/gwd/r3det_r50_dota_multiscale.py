@@ -1,7 +1,7 @@
 # Tiles of several sizes at once, with rotation and greying.
 _base_ = "r3det_r50_dota.py"
 
-tiling = dict(sizes=[600, 800, 1024, 1300, 1600], overlap=[150, 200, 300, 300, 400])
+tiling = _base_.multi_crop
 rotate_prob = 0.6
 grey_prob = 0.3
 repeats = 1

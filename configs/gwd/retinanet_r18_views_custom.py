@@ -6,3 +6,5 @@ _base_ = [
 ]
 optim_wrapper = dict(optimizer=dict(lr=1e-3))
 auto_scale_lr = dict(base_batch_size=8)
+# Group norm's statistics would differ between a view and a whole image.
+model = dict(bbox_head=dict(norm_cfg=None))

@@ -1,5 +1,5 @@
 # Table I's baseline: whole images, no text parts and no SSC.
-_base_ = "mask_rcnn_r101_deform_ctw1500.py"
+_base_ = "mask_rcnn_r101_deform_no-parts_ctw1500.py"
 
 train_pipeline = [
     dict(type="LoadImage"),
@@ -17,16 +17,7 @@ train_dataloader = dict(
         _base_.train_dataloader.dataset.dataset, _delete_=True, pipeline="$train_pipeline"
     ),
 )
-model = dict(
-    roi_head=dict(mask_head=dict(loss_mask=dict(shape_weight=0))),
-    train_cfg=dict(
-        rpn=dict(
-            assigner=dict(type="SparseMaxIoUAssigner"),
-            sampler=dict(type="RandomSampler", add_gt_as_proposals=False),
-        )
-    ),
-)
 train_cfg = dict(max_epochs=200)
 optim_wrapper = dict(optimizer=dict(lr=0.003))
-_base_.param_scheduler[1].milestones = [180]
+milestones = [180]
 auto_scale_lr = dict(base_batch_size=2)

@@ -21,7 +21,7 @@ def test_every_config_builds(configured, name, monkeypatch):
     for initialiser in ("kaiming_uniform_", "kaiming_normal_"):
         monkeypatch.setattr(torch.nn.init, initialiser, lambda *args, **kwargs: None)
     losses = {type(module).__name__ for module in MODELS.build(cfg.model).modules()}
-    assert losses & {"GWDLoss", "SSCMaskLoss"}
+    assert bool(losses & {"GWDLoss", "SSCMaskLoss"}) != ("l1_" in name)
 
 
 def test_no_config_validates_on_its_training_images(configured):

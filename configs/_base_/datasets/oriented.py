@@ -6,12 +6,17 @@ image_scale = (800, 800)
 rotate_prob = 0.0
 grey_prob = 0.0
 repeats = 1  # Passes over the training images in an epoch.
+train_scales = ["$image_scale"]
 
-_resize = dict(type="mmdet.Resize", scale="$image_scale", keep_ratio=True, clip_object_border=False)
+# The paper's values, for `train_scales`, `model.test_scales` and `tiling`.
+multi_scale = [(side, side) for side in (450, 500, 640, 700, 800, 900, 1000, 1100, 1200)]
+multi_crop = dict(sizes=[600, 800, 1024, 1300, 1600], overlap=[150, 200, 300, 300, 400])
+
+_resize = dict(keep_ratio=True, clip_object_border=False)
 train_pipeline = [
     dict(type="LoadImage"),
     dict(type="mmdet.LoadAnnotations", box_type="qbox"),
-    _resize,
+    dict(_resize, type="RandomChoiceResize", resize_type="mmdet.Resize", scales="$train_scales"),
     dict(type="mmdet.RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
     dict(
         type="RandomChoiceRotate", prob="$rotate_prob", angles=[a for a in range(-90, 91, 15) if a]
@@ -23,7 +28,7 @@ train_pipeline = [
 ]
 test_pipeline = [
     dict(type="LoadImage"),
-    _resize,
+    dict(_resize, type="mmdet.Resize", scale="$image_scale"),
     dict(
         type="mmdet.PackDetInputs",
         meta_keys=("img_id", "img_path", "exif", "tile", "ori_shape", "img_shape", "scale_factor"),

@@ -9,6 +9,9 @@ test_split = "test"
 # Fixed shares of a split's images. To hold a tenth out, use (0, 0.9), and (0.9, 1) of "train".
 train_subset = (0, 1)
 val_subset = (0, 1)
+# To test on another dataset than the one trained on.
+test_dataset_type = "$dataset_type"
+test_data_root = "$data_root"
 workers = 2
 
 _dataset = dict(type="$dataset_type", data_root="$data_root", classes="$classes")
@@ -21,6 +24,7 @@ _loader = dict(
 )
 _dataset.update(test_mode=True, pipeline="$test_pipeline")
 val_dataloader = dict(_loader, dataset=dict(_dataset, split="$val_split", subset="$val_subset"))
+_dataset.update(type="$test_dataset_type", data_root="$test_data_root")
 test_dataloader = dict(_loader, dataset=dict(_dataset, split="$test_split"))
 val_evaluator = dict(type="OfficialMetric")
 test_evaluator = dict(type="OfficialMetric")

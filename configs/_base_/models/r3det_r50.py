@@ -11,7 +11,7 @@ model = dict(
         type="SparseR3Head",
         bbox_coder=dict(_head.bbox_coder, use_box_type=False),
         reg_decoded_bbox=False,
-        loss_bbox=dict(type="mmdet.SmoothL1Loss", beta=1 / 9, loss_weight=2.0),
+        loss_bbox=dict(_base_.smooth_l1, loss_weight=2.0),
     ),
     bbox_head_refine=[
         dict(

@@ -1,6 +1,9 @@
 # Rotated RetinaNet as the GWD authors released it: 21 horizontal anchors, Eq. 6.
 default_scope = "mmrotate"
 
+# The baselines' regression loss. It takes deltas, so it goes with `reg_decoded_bbox=False`.
+smooth_l1 = dict(type="mmdet.SmoothL1Loss", beta=1 / 9, loss_weight=1.0)
+
 model = dict(
     type="RotatedRetinaNet",
     data_preprocessor=dict(

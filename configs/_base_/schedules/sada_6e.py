@@ -1,6 +1,7 @@
 # The text paper's schedule, with SNIPER's warm-up. The rate suits a batch of 10 crops.
 _base_ = "../runtime.py"
 
+milestones = [5]
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=6)
 optim_wrapper = dict(
     type="OptimWrapper",
@@ -10,6 +11,6 @@ optim_wrapper = dict(
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=5e-4 / 0.015, by_epoch=False, end=1000),
-    dict(type="MultiStepLR", milestones=[5], gamma=0.1),
+    dict(type="MultiStepLR", milestones="$milestones", gamma=0.1),
 ]
 auto_scale_lr = dict(enable=False, base_batch_size=10)

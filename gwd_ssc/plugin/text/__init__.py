@@ -9,6 +9,7 @@ from gwd_ssc.plugin.text.multiscale import MultiScaleMaskRCNN
 from gwd_ssc.plugin.text.parts import TextPartAssigner, TextPartSampler
 from gwd_ssc.plugin.text.roi_align import RoIAlignExtractor
 from gwd_ssc.plugin.text.roi_head import TextRoIHead
+from gwd_ssc.plugin.text.rotate import RandomRotatePolygons
 from gwd_ssc.plugin.text.suppression import BoxNMS, MaskNMS
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "MaskNMS",
     "MultiScaleMaskRCNN",
     "NegativeMiningHook",
+    "RandomRotatePolygons",
     "ReduceLastLevel",
     "RoIAlignExtractor",
     "SADACrop",

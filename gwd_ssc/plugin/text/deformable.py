@@ -35,20 +35,32 @@ class FirstLevelRPNHead(RPNHead):
 class DeformRoIExtractor(nn.Module):
     """Pools the last of `num_inputs` maps, predicts each bin's offset from that, and pools again.
 
-    The offsets start at zero. Give `offset_fc` a hundredth of the learning rate.
+    The offsets start at zero. Give `offset_fc` a hundredth of the learning rate. With
+    `deformable=False` there are none, which is RoIAlign.
     """
 
-    def __init__(self, output_size: int, out_channels: int, stride: int, num_inputs: int = 2):
+    def __init__(
+        self,
+        output_size: int,
+        out_channels: int,
+        stride: int,
+        num_inputs: int = 2,
+        deformable: bool = True,
+    ) -> None:
         super().__init__()
         self.output_size = output_size
         self.stride = stride
         self.num_inputs = num_inputs
-        self.offset_fc = nn.Linear(out_channels * output_size**2, 2 * output_size**2)
-        nn.init.zeros_(self.offset_fc.weight)
-        nn.init.zeros_(self.offset_fc.bias)
+        self.deformable = deformable
+        if deformable:
+            self.offset_fc = nn.Linear(out_channels * output_size**2, 2 * output_size**2)
+            nn.init.zeros_(self.offset_fc.weight)
+            nn.init.zeros_(self.offset_fc.bias)
 
     def forward(self, levels: Sequence[Tensor], rois: Tensor) -> Tensor:
         size, scale = self.output_size, 1 / self.stride
         plain = deform_roi_pool(levels[-1], rois, None, size, scale)
+        if not self.deformable:
+            return plain
         offsets = self.offset_fc(plain.flatten(1)).unflatten(1, (2, size, size))
         return deform_roi_pool(levels[-1], rois, offsets, size, scale)

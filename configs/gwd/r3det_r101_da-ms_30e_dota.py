@@ -1,0 +1,5 @@
+# With multi-scale training and testing.
+_base_ = "r3det_r101_da_30e_dota.py"
+
+train_scales = "$multi_scale"
+model = dict(test_scales=_base_.multi_scale)

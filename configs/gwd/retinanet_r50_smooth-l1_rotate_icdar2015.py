@@ -1,0 +1,5 @@
+# With rotation, and epochs twice as long.
+_base_ = "retinanet_r50_smooth-l1_icdar2015.py"
+
+rotate_prob = 0.6
+repeats = 20

@@ -1,0 +1,7 @@
+# Trains on ICDAR2015; tests on Total-Text, with its scales and threshold.
+_base_ = "mask_rcnn_r101_deform_totaltext.py"
+
+dataset_type = "ICDAR2015"
+data_root = "data/icdar2015"
+test_dataset_type = "TotalText"
+test_data_root = "data/totaltext"
