@@ -1,6 +1,7 @@
 """What stock RetinaNet and R3Det heads need to train with GWD."""
 
 from gwd_ssc.plugin.oriented.anchors import RotatedAnchorGenerator
+from gwd_ssc.plugin.oriented.coder import GaussianBoxCoder
 from gwd_ssc.plugin.oriented.detectors import R3Det, RotatedRetinaNet
 from gwd_ssc.plugin.oriented.focal import SparseFocalLoss
 from gwd_ssc.plugin.oriented.heads import SparseR3Head, SparseR3RefineHead, SparseRetinaHead
@@ -11,6 +12,7 @@ from gwd_ssc.plugin.oriented.view import RandomView
 __all__ = [
     "FeatureRefinement",
     "GWDLoss",
+    "GaussianBoxCoder",
     "R3Det",
     "RandomView",
     "RotatedAnchorGenerator",
