@@ -2,8 +2,9 @@
 
     python experiments/ssdd_losses.py DATA_ROOT [retinanet] [r3det] [schedule]
 
-Each loss gets the better of two weights, by AP50:95 on the held-out training images with seed 0.
-The tables are on the test split. Stop it at any time; copies started side by side share the work.
+Each loss gets the better of two weights, by AP50:95 on the held-out training images after a short
+run with seed 0. The tables are on the test split; `schedule` is that of those short runs. Stop it
+at any time. Copies started side by side share the work.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from typing import Any
 
 from runs import Run, finish, spread
 
-EPOCHS, LONGER, SEEDS = 5, 15, (0, 1, 2)
+SHORT, EPOCHS, SEEDS = 5, 15, (0, 1, 2)
 METRICS = ("AP50", "AP75", "AP50:95")
 # The weight that each loss is usually given. Four times that is the other one tried.
 LOSSES = {
@@ -43,7 +44,7 @@ class Study:
 
     def tuned_weights(self) -> dict[str, float]:
         trials = {
-            (loss, weight): self.retinanet(loss, weight, seed=0)
+            (loss, weight): self.retinanet(loss, weight, seed=0, epochs=SHORT)
             for loss, (usual, _) in LOSSES.items()
             for weight in (usual, 4 * usual)
         }
@@ -102,8 +103,7 @@ def main() -> None:
             }
         )
     if "schedule" in args.parts:
-        names = ("smooth_l1", "eq6", "normalised")
-        print_table({n: [study.retinanet(n, weights[n], 0, LONGER)] for n in names})
+        print_table({n: [study.retinanet(n, weights[n], 0, SHORT)] for n in LOSSES})
 
 
 if __name__ == "__main__":

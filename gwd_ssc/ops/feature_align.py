@@ -16,7 +16,9 @@ def sample_at_centres(features: Tensor, centres: Tensor, stride: float) -> Tenso
     height, width = features.shape[-2:]
     # Half precision cannot address the cells of a large map.
     source = at_least_float32(features)
-    grid = (2 * centres.to(source) / stride + 1) / source.new_tensor([width, height]) - 1
+    x, y = (2 * centres.to(source.dtype) / stride + 1).unbind(-1)
+    # A tensor of the two sizes would be a copy to the GPU, and a constant in an exported graph.
+    grid = torch.stack([x / width, y / height], dim=-1) - 1
     with torch.autocast(features.device.type, enabled=False):
         sampled = grid_sample(source, grid, padding_mode="border", align_corners=False)
     return sampled.to(features.dtype)

@@ -36,6 +36,28 @@ def paired_rotated_iou(a: Tensor, b: Tensor) -> Tensor:
     return iou_from_areas(shared, areas(a.double()), areas(b.double())).to(a.dtype)
 
 
+def differentiable_iou(pred: Tensor, target: Tensor) -> Tensor:
+    """`paired_rotated_iou`, with its gradient for `pred`. Sides must be positive.
+
+    The shared area grows by what the parts of `pred`'s edges inside `target` sweep as they move.
+    That needs no gradient through the clipping, which has none where edges are parallel.
+    """
+    a, b = pred.double(), target.detach().double()
+    x, y = _corners_in_frame(a.T, b.T)
+    with torch.no_grad():
+        dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
+        enter, leave = torch.zeros_like(dx), torch.ones_like(dx)
+        for start, step, side in (x[:-1], dx, b[:, 2]), (y[:-1], dy, b[:, 3]):
+            low, high = (((sign * side / 2 - start) / step).nan_to_num() for sign in (-1, 1))
+            enter = enter.maximum(low.minimum(high)).clamp(max=1)
+            leave = leave.minimum(low.maximum(high)).clamp(min=0)
+        middle, exact = (enter + leave) / 2, rotated_intersection(a, b)
+    outward = x[:-1].lerp(x[1:], middle) * dy - y[:-1].lerp(y[1:], middle) * dx
+    swept = ((leave - enter).clamp(min=0) * outward).sum(dim=0)
+    shared = exact + (swept - swept.detach())
+    return iou_from_areas(shared, areas(a), areas(b)).to(at_least_float32(pred).dtype)
+
+
 def rotated_intersection(a: Tensor, b: Tensor) -> Tensor:
     """The area that each of (N, 5) boxes shares with its partner, in float64."""
     size = _CHUNK.get(a.device.type, 1 << 20)
@@ -48,16 +70,9 @@ def _intersection(a: Tensor, b: Tensor) -> Tensor:
     Unlike polygon clipping this makes no decision that rounding could flip, so shared edges and
     corners need no special case. float64 is for long slivers, which float32 cannot place.
     """
-    ax, ay, aw, ah, a_angle = a.T.double().contiguous()
-    bx, by, bw, bh, b_angle = b.T.double().contiguous()
-    aw, ah, half_w, half_h = aw.abs(), ah.abs(), bw.abs() / 2, bh.abs() / 2
-    b_cos, b_sin = b_angle.cos(), b_angle.sin()
-    cos, sin = (a_angle - b_angle).cos(), (a_angle - b_angle).sin()
-    right, left, bottom, top = aw / 2, aw / -2, ah / 2, ah / -2
-    u = torch.stack([left, right, right, left, left])
-    v = torch.stack([top, top, bottom, bottom, top])
-    x = (ax - bx) * b_cos + (ay - by) * b_sin + u * cos - v * sin
-    y = (ay - by) * b_cos - (ax - bx) * b_sin + u * sin + v * cos
+    a, b = a.T.double().contiguous(), b.T.double().contiguous()
+    x, y = _corners_in_frame(a, b)
+    half_w, half_h = b[2:4].abs() / 2
 
     # The stretch of each edge that lies within b's x-range.
     inside = x.clamp(-half_w, half_w)
@@ -74,6 +89,19 @@ def _intersection(a: Tensor, b: Tensor) -> Tensor:
     mean = half_h * (above - below) + (1 - above - below) * middle
 
     area = (mean * (inside[:-1] - inside[1:])).sum(dim=0)
-    smaller = torch.minimum(aw * ah, 4 * half_w * half_h)
+    smaller = torch.minimum((a[2] * a[3]).abs(), 4 * half_w * half_h)
     # What is left of terms that should cancel must not count as touching.
     return torch.where(area > 1e-12 * smaller, torch.minimum(area, smaller), 0.0)
+
+
+def _corners_in_frame(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """From (5, N) boxes, the (5, N) x and y of a's closed outline, with b upright at the origin."""
+    dx, dy, _, _, turn = a - b
+    b_cos, b_sin, cos, sin = b[4].cos(), b[4].sin(), turn.cos(), turn.sin()
+    half = a[2:4].abs() / 2
+    (right, bottom), (left, top) = half, -half
+    u = torch.stack([left, right, right, left, left])
+    v = torch.stack([top, top, bottom, bottom, top])
+    x = dx * b_cos + dy * b_sin + u * cos - v * sin
+    y = dy * b_cos - dx * b_sin + u * sin + v * cos
+    return x, y

@@ -8,6 +8,8 @@ from shapely import affinity
 
 from gwd_ssc.ops import box_index, rotated_iou, rotated_nms
 from gwd_ssc.ops.boxes import rescale_rotated, rotated_to_corners
+from gwd_ssc.ops.gaussian_coding import decode_gaussian, encode_gaussian
+from gwd_ssc.ops.rotated_iou import differentiable_iou, paired_rotated_iou
 
 
 def shapes(boxes):
@@ -116,3 +118,30 @@ def test_rescaling_follows_the_long_side_and_the_area(random_boxes):
     wanted = rotated_to_corners(boxes) * torch.tensor([2.0, 0.5 / 3])
     torch.testing.assert_close(rotated_to_corners(scaled), wanted, atol=2e-3, rtol=0)
     torch.testing.assert_close(scaled[:, 2:4].prod(1), boxes[:, 2:4].prod(1) / 3)
+
+
+def test_the_gradient_of_iou_is_that_of_finite_differences(random_boxes, device):
+    target = random_boxes(200, 1, extent=30).double().to(device)
+    pred = random_boxes(200, 2, extent=30).double().to(device)
+    pred[:20, 4] = target[:20, 4]  # Parallel edges.
+    pred.requires_grad_()
+    differentiable_iou(pred, target).sum().backward()
+    for column, step in enumerate(1e-7 * torch.eye(5).to(target)):
+        ahead, behind = (paired_rotated_iou(pred.detach() + s * step, target) for s in (1, -1))
+        torch.testing.assert_close(pred.grad[:, column], (ahead - behind) / 2e-7, atol=1e-5, rtol=0)
+
+
+def test_iou_has_a_finite_gradient_for_equal_boxes(random_boxes):
+    pred = random_boxes(50, 3).requires_grad_()
+    iou = differentiable_iou(pred, pred.detach())
+    iou.sum().backward()
+    assert iou.min() > 0.9999
+    assert pred.grad.isfinite().all()
+
+
+def test_a_rectangle_has_one_gaussian_code_and_comes_back_from_it(random_boxes):
+    anchors, boxes = random_boxes(100, 4).double(), random_boxes(100, 5).double()
+    swapped = boxes[:, [0, 1, 3, 2, 4]] + torch.tensor([0, 0, 0, 0, torch.pi / 2])
+    codes = encode_gaussian(anchors, boxes)
+    torch.testing.assert_close(encode_gaussian(anchors, swapped), codes, atol=1e-6, rtol=0)
+    assert paired_rotated_iou(decode_gaussian(anchors, codes), boxes).min() > 0.999999

@@ -13,10 +13,11 @@ train_pipeline = [
         scale="$image_scale",
         zoom="$view_zoom",
         rotate_prob="$rotate_prob",
+        flip_prob=0.75,
     ),
-    dict(type="mmdet.RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
     dict(type="RandomGrayscale", prob="$grey_prob", keep_channels=True),
     dict(type="ConvertBoxType", box_type_mapping=dict(gt_bboxes="rbox")),
     dict(type="mmdet.PackDetInputs", meta_keys=("img_id", "img_path", "img_shape")),
 ]
 train_dataloader = dict(batch_size=8)
+custom_hooks = [dict(type="UprightEpochsHook", share=0.2)]

@@ -7,7 +7,7 @@ from gwd_ssc.plugin.oriented.focal import SparseFocalLoss
 from gwd_ssc.plugin.oriented.heads import SparseR3Head, SparseR3RefineHead, SparseRetinaHead
 from gwd_ssc.plugin.oriented.loss import GWDLoss
 from gwd_ssc.plugin.oriented.refinement import FeatureRefinement
-from gwd_ssc.plugin.oriented.view import RandomView
+from gwd_ssc.plugin.oriented.view import RandomView, UprightEpochsHook
 
 __all__ = [
     "FeatureRefinement",
@@ -21,4 +21,5 @@ __all__ = [
     "SparseR3Head",
     "SparseR3RefineHead",
     "SparseRetinaHead",
+    "UprightEpochsHook",
 ]

@@ -53,6 +53,7 @@ class _SparseLoss(RetinaHead):
         boxes = torch.cat([get_box_tensor(one.bboxes) for one in batch_gt_instances])[objects]
         labels = torch.full_like(matched, self.num_classes)
         labels[image, anchor] = torch.cat([one.labels for one in batch_gt_instances])[objects]
+        target: Tensor | tuple[Tensor, Tensor]
         if self._follows_predictions:
             target, weights = (labels.flatten(), quality.flatten()), quality[image, anchor]
             count = weights.sum().clamp(min=1)

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from gwd_ssc.errors import UserError
 from gwd_ssc.ops.gwd import check_gwd_form, gwd_loss
+from gwd_ssc.ops.rotated_iou import differentiable_iou
 
 
 class UndecodedBoxesError(UserError, ValueError):
@@ -15,7 +16,10 @@ class UndecodedBoxesError(UserError, ValueError):
 
 @MODELS.register_module()
 class GWDLoss(nn.Module):
-    """A head's `loss_bbox`. `fun`, `tau` and `normalize` are as in `gwd_ssc.ops.gwd_loss`."""
+    """A head's `loss_bbox`. `fun`, `tau` and `normalize` are as in `gwd_ssc.ops.gwd_loss`.
+
+    `iou_weight` adds that much of 1 − IoU, which teaches the angle of a square too.
+    """
 
     def __init__(
         self,
@@ -24,6 +28,7 @@ class GWDLoss(nn.Module):
         normalize: bool = False,
         reduction: str = "mean",
         loss_weight: float = 1.0,
+        iou_weight: float = 0.0,
     ) -> None:
         super().__init__()
         check_gwd_form(fun, tau)
@@ -32,6 +37,7 @@ class GWDLoss(nn.Module):
         self.normalize = normalize
         self.reduction = reduction
         self.loss_weight = loss_weight
+        self.iou_weight = iou_weight
 
     def forward(
         self,
@@ -51,7 +57,10 @@ class GWDLoss(nn.Module):
         pred, target = pred[rows], target[rows]
         if (pred[:, 2:4].minimum(target[:, 2:4]) < 0).any():
             raise UndecodedBoxesError
-        losses = gwd_loss(pred, target, self.fun, self.tau, self.normalize) * weight[rows]
+        losses = gwd_loss(pred, target, self.fun, self.tau, self.normalize)
+        if self.iou_weight:
+            losses = losses + self.iou_weight * (1 - differentiable_iou(pred, target))
+        losses = losses * weight[rows]
         losses = losses.new_zeros(len(weight)).index_put((rows,), losses)
         reduction = reduction_override or self.reduction
         if reduction == "mean" and avg_factor is None:

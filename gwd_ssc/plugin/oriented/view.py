@@ -6,7 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
-from mmengine.registry import TRANSFORMS
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS, TRANSFORMS
+from mmengine.runner import Runner
 from mmrotate.structures import QuadriBoxes
 
 from gwd_ssc.data.tiling import PADDING
@@ -25,6 +27,7 @@ class RandomView(BaseTransform):
         scale: the size limit that testing uses.
         zoom: the view's scale is that of testing, times or divided by up to this.
         rotate_prob: how often it is turned, by any angle.
+        flip_prob: how often it is mirrored, across either axis or both.
         object_prob: how often it is placed on an object, rather than anywhere.
     """
 
@@ -34,12 +37,14 @@ class RandomView(BaseTransform):
         scale: Sequence[int],
         zoom: float = 1.0,
         rotate_prob: float = 0.0,
+        flip_prob: float = 0.0,
         object_prob: float = 0.8,
     ) -> None:
         self.size = size
         self.scale = sorted(scale)
         self.zoom = zoom
         self.rotate_prob = rotate_prob
+        self.flip_prob = flip_prob
         self.object_prob = object_prob
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
@@ -68,9 +73,31 @@ class RandomView(BaseTransform):
         angle = uniform(-np.pi, np.pi) if uniform() < self.rotate_prob else 0
         cos, sin, half = np.cos(angle), np.sin(angle), self.size / 2
         linear = factor * np.array([[cos, -sin], [sin, cos]])
+        if uniform() < self.flip_prob:
+            linear *= [(-1, 1), (1, -1), (-1, -1)][np.random.randint(3)]
         if len(objects) and uniform() < self.object_prob:
             corners = objects[np.random.randint(len(objects))] @ linear.T
             # Anywhere that shows all of it, or as much as fits.
             return linear, uniform(-corners.min(axis=0), self.size - corners.max(axis=0))
         margin = np.minimum(half / factor / 2, np.divide(size, 2))
         return linear, half - linear @ uniform(margin, size - margin)
+
+
+@HOOKS.register_module()
+class UprightEpochsHook(Hook):
+    """Stops `RandomView` turning and mirroring for the last `share` of the epochs.
+
+    Labels often lie a pixel up and left of their objects, from rounding down. Turned views average
+    that away, and a pixel is much of a small object's IoU. Workers must not be persistent.
+    """
+
+    def __init__(self, share: float = 0.2) -> None:
+        self.share = share
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        if runner.epoch < round((1 - self.share) * runner.max_epochs):
+            return
+        dataset = runner.train_dataloader.dataset
+        for step in getattr(dataset, "dataset", dataset).pipeline.transforms:
+            if isinstance(step, RandomView):
+                step.rotate_prob = step.flip_prob = 0
