@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 TEXT = "text"
+FAR = 1e9  # In pixels, beyond any image.
 
 
 class Tile(NamedTuple):
@@ -42,6 +43,7 @@ class Record:
         ignore: One bool an object: don't-care, difficult, or mostly outside a tile.
         exif: Whether the labels refer to the picture after its EXIF rotation.
         tile: Set if the image is part of a larger one.
+        seams: The left, top, right and bottom at which the larger image goes on, or ±FAR.
         source: The label file, for messages.
         places: Each object's line in `source`, or its name in a format that has no lines.
         version: Of the label format, where the benchmark's protocol depends on it (CTW1500).
@@ -59,6 +61,7 @@ class Record:
     places: list[int | str] = field(default_factory=list)
     version: int | None = None
     boxes: np.ndarray | None = None
+    seams: tuple[float, ...] = (-FAR, -FAR, FAR, FAR)
 
     @classmethod
     def of(cls, id: str, source: str, found: Iterable[tuple[int | str, Instance]]) -> "Record":

@@ -8,16 +8,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from gwd_ssc.data.fields import MAX_MAGNITUDE
 from gwd_ssc.data.files import atomic_write
 from gwd_ssc.data.images import decode, image_size
 from gwd_ssc.data.records import Record, Split, Tile
-from gwd_ssc.data.windows import MIN_INSIDE, shares_inside, window_starts
+from gwd_ssc.data.windows import MIN_INSIDE, Window, shares_inside, tile_windows
 from gwd_ssc.errors import UserError
 
 PADDING = (124, 116, 104)  # ImageNet's mean colour, which normalises to zero.
@@ -40,9 +38,8 @@ def tile_split(
         overlap: Pixels that neighbouring tiles share: one value, or one for each size.
         workers: Images cut at once. By default one a core, up to eight.
     """
-    grids = _grids(sizes, overlap)
     cache = Path(cache_dir).expanduser()
-    plans = [_Plan.of(record, grids, cache) for record in split.records]
+    plans = [_Plan.of(record, sizes, overlap, cache) for record in split.records]
     if unfinished := [plan for plan in plans if plan.missing()]:
         # These take longer to import than a small set takes to score.
         from filelock import FileLock
@@ -59,20 +56,10 @@ def tile_split(
     return replace(split, records=tiles, originals=split.originals or split.records)
 
 
-class _Window(NamedTuple):
-    size: int
-    left: int
-    top: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.size}__{self.left}___{self.top}"
-
-    @property
-    def file_name(self) -> str:
-        # PNG would save two fifths of the disk, but its codec would take most of the time
-        # of tiling, and of loading each tile in training.
-        return f"{self.name}.bmp"
+def _file_name(window: Window) -> str:
+    # PNG would save two fifths of the disk, but its codec would take most of the time of tiling,
+    # and of loading each tile in training.
+    return f"{window.name}.bmp"
 
 
 @dataclass
@@ -82,29 +69,26 @@ class _Plan:
     record: Record
     image: Path
     size: tuple[int, int]
-    windows: list[_Window]
+    windows: list[Window]
     folder: Path
 
     @classmethod
-    def of(cls, record: Record, grids: list[tuple[int, int]], cache: Path) -> "_Plan":
+    def of(
+        cls, record: Record, sizes: Sequence[int], overlap: int | Sequence[int], cache: Path
+    ) -> "_Plan":
         if record.image is None:
             raise UserError(f"{record.id}: has no image to tile")
         width, height = image_size(record.image, record.exif)
-        windows = dict.fromkeys(
-            _Window(size, left, top)
-            for size, overlap in grids
-            for top in window_starts(height, size, overlap)
-            for left in window_starts(width, size, overlap)
-        )
+        windows = tile_windows((width, height), sizes, overlap)
         stat = record.image.stat()
         identity = (record.image.resolve(), stat.st_size, stat.st_mtime_ns, record.exif)
         digest = hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
         folder = cache / f"{record.image.stem[:48]}-{digest}"
-        return cls(record, record.image, (width, height), list(windows), folder)
+        return cls(record, record.image, (width, height), windows, folder)
 
-    def missing(self) -> list[_Window]:
+    def missing(self) -> list[Window]:
         present = {path.name for path in self.folder.iterdir()} if self.folder.is_dir() else ()
-        return [window for window in self.windows if window.file_name not in present]
+        return [window for window in self.windows if _file_name(window) not in present]
 
     def write(self) -> None:
         windows = self.missing()  # Asked again: another process may have held the lock first.
@@ -114,16 +98,15 @@ class _Plan:
         for window in windows:
             tile = Image.new("RGB", (window.size, window.size), PADDING)
             tile.paste(whole, (-window.left, -window.top))
-            with atomic_write(self.folder / window.file_name) as temporary:
+            with atomic_write(self.folder / _file_name(window)) as temporary:
                 tile.save(temporary)
 
     def tiles(self) -> list[Record]:
         record = self.record
-        sizes, starts = np.hsplit(np.array(self.windows, dtype=np.float64), [1])
+        starts = np.array(self.windows, dtype=np.float64)[:, 1:]
         # What lies outside the image is lost to every tile alike, so it is not held against any.
-        low = np.where(starts > 0, starts, -MAX_MAGNITUDE)
-        high = np.where(starts + sizes < self.size, starts + sizes, MAX_MAGNITUDE)
-        owners, objects, shares = shares_inside(np.hstack([low, high]), record.polygons)
+        frames = np.tile(starts, 2) + [window.seams(self.size) for window in self.windows]
+        owners, objects, shares = shares_inside(frames, record.polygons)
         ignore = record.ignore[objects] | (shares <= MIN_INSIDE)
         edges = np.searchsorted(owners, np.arange(len(self.windows) + 1)).tolist()
         outer = record.tile or Tile(record.id, 0, 0)
@@ -133,27 +116,14 @@ class _Plan:
             tiles.append(
                 Record(
                     f"{record.id}__{window.name}",
-                    self.folder / window.file_name,
+                    self.folder / _file_name(window),
                     [record.polygons[index] - start for index in inside],
                     [record.labels[index] for index in inside],
                     ignore[first:last],
                     tile=outer._replace(left=outer.left + window.left, top=outer.top + window.top),
+                    seams=window.seams(self.size),
                     source=record.source,
                     places=[record.places[index] for index in inside] if record.places else [],
                 )
             )
         return tiles
-
-
-def _grids(sizes: Sequence[int], overlap: int | Sequence[int]) -> list[tuple[int, int]]:
-    """(size, overlap) pairs."""
-    lengths, overlaps = np.array(sizes).ravel(), np.array(overlap).ravel()
-    if len(overlaps) not in (1, len(lengths)):
-        raise UserError(f"give one overlap, or one for each tile size: {sizes}, {overlap}")
-    whole_numbers = lengths.dtype.kind == overlaps.dtype.kind == "i"
-    if not (whole_numbers and ((overlaps >= 0) & (overlaps < lengths)).all()):
-        raise UserError(
-            f"tile sizes {sizes} and overlap {overlap} should be whole pixels, "
-            "with each overlap from 0 to under its size"
-        )
-    return list(zip(lengths.tolist(), np.resize(overlaps, len(lengths)).tolist(), strict=True))

@@ -96,7 +96,7 @@ class PolygonDataset(BaseDataset):
             "img_id": record.id,
             "img_path": str(record.image),
             "exif": record.exif,
-            "tile": record.tile and tuple(record.tile),
+            "tile": record.tile and (*record.tile, *record.seams),
             "instances": [] if self.test_mode else self._instances(record, ids),
         }
 

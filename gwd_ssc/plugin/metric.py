@@ -15,6 +15,7 @@ from gwd_ssc.data.files import atomic_write
 from gwd_ssc.errors import UserError
 from gwd_ssc.ops.boxes import rotated_to_corners
 from gwd_ssc.plugin.datasets import load_source
+from gwd_ssc.scoring.merging import TILE_IOU
 
 
 def detections_of(predicted: Mapping[str, Any], classes: Sequence[str]) -> scoring.Detections:
@@ -25,6 +26,13 @@ def detections_of(predicted: Mapping[str, Any], classes: Sequence[str]) -> scori
         polygons = rotated_to_corners(get_box_tensor(predicted["bboxes"]).cpu().double()).numpy()
     labels = [classes[label] for label in predicted["labels"].tolist()]
     return scoring.Detections(polygons, predicted["scores"].cpu().double().numpy(), labels)
+
+
+def _record(image_id: str, place: Sequence[Any] | None) -> data.Record:
+    """`place` is a sample's `tile`: the fields of a `Tile`, then its seams."""
+    if not place:
+        return data.Record(image_id)
+    return data.Record(image_id, tile=data.Tile(*place[:4]), seams=tuple(place[4:]))
 
 
 @METRICS.register_module()
@@ -42,7 +50,7 @@ class OfficialMetric(BaseMetric):
         self,
         protocol: str | None = None,
         out_dir: str | None = None,
-        merge_iou: float = 0.1,
+        merge_iou: float = TILE_IOU,
         prefix: str | None = None,
         collect_device: str = "cpu",
         **options: Any,
@@ -52,6 +60,7 @@ class OfficialMetric(BaseMetric):
         self.out_dir = out_dir
         self.merge_iou = merge_iou
         self.options = options
+        self.evaluation: scoring.Evaluation | None = None  # The latest, on the first rank.
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -65,7 +74,7 @@ class OfficialMetric(BaseMetric):
     def compute_metrics(self, results: list[dict[str, Any]]) -> dict[str, float]:
         protocol = self.protocol or self.dataset_meta["protocol"]
         classes = self.dataset_meta["classes"]
-        seen = [data.Record(r["id"], tile=r["tile"] and data.Tile(*r["tile"])) for r in results]
+        seen = [_record(result["id"], result["tile"]) for result in results]
         found = scoring.merge_tiles(seen, {r["id"]: r["found"] for r in results}, self.merge_iou)
         if self.out_dir:
             path = scoring.write_submission(protocol, found, self.out_dir, classes)
@@ -76,7 +85,8 @@ class OfficialMetric(BaseMetric):
             return {}
         truth = [record for record in data.whole_images(split) if record.id in found]
         submitted = scoring.as_submitted(protocol, found)
-        result = scoring.score(protocol, truth, submitted, classes, **self.options)
+        self.evaluation = scoring.evaluate(protocol, truth, submitted, classes, **self.options)
+        result = self.evaluation.result
         print_log(f"\n{scoring.format_table(result)}", "current")
         return {name: value for name, value in result.items() if isinstance(value, float)}
 

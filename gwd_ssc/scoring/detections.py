@@ -45,6 +45,17 @@ class Detections:
         return np.ones(len(self)) if self.scores is None else np.asarray(self.scores, np.float64)
 
 
+def concatenate(parts: Sequence[Detections]) -> Detections:
+    shapes = [part.polygons for part in parts if len(part)]
+    arrays = [shape for shape in shapes if isinstance(shape, np.ndarray)]
+    alike = len(arrays) == len(shapes) and len({array.shape[1] for array in arrays}) == 1
+    return Detections(
+        np.concatenate(arrays) if alike else [polygon for shape in shapes for polygon in shape],
+        np.concatenate([np.zeros(0), *(part.scores_or_ones() for part in parts)]),
+        [label for part in parts for label in part.labels],
+    )
+
+
 def validate(detections: Mapping[str, Detections]) -> None:
     """Refuse what would otherwise become a wrong score or a broken submission."""
     for image_id, found in detections.items():

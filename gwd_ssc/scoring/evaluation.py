@@ -1,22 +1,68 @@
 """Scoring detections under a benchmark's protocol."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from gwd_ssc.data.classes import classes_in
-from gwd_ssc.data.records import Record
+from gwd_ssc.data.records import TEXT, Record
 from gwd_ssc.errors import UserError
 from gwd_ssc.scoring.detections import Detections, validate
-from gwd_ssc.scoring.protocols import Protocol, protocol_named
+from gwd_ssc.scoring.protocols import protocol_named
 from gwd_ssc.scoring.rules import voc
+from gwd_ssc.scoring.rules.credit import Credit
 from gwd_ssc.scoring.rules.scene import Scene
 
 COCO_RANGE = "50:95"
+_TEXT_CURVE_POINTS = 20
+
+Curve = tuple[np.ndarray, np.ndarray]  # Recall and precision, as the score threshold falls.
+
+
+class Evaluation(ABC):
+    """A score, with the matches behind it. For '50:95', those are the matches at 0.5.
+
+    Attributes:
+        found: The detections of each of `records`, in the order of their credit.
+        result: What `score` returns.
+    """
+
+    records: Sequence[Record]
+    found: Sequence[Detections]
+    result: dict[str, Any]
+
+    @abstractmethod
+    def credits(self) -> tuple[float, list[Credit]]:
+        """A confidence threshold, and each image's credit for the detections that reach it.
+
+        Text is scored on every detection. AP has no threshold, so it is that of the best F1.
+        """
+
+    @abstractmethod
+    def curves(self) -> dict[str, Curve]:
+        """By class."""
 
 
 def score(
+    protocol: str,
+    records: Sequence[Record],
+    detections: Mapping[str, Detections],
+    classes: Sequence[str] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score detections as the benchmark's own program does. The arguments are `evaluate`'s.
+
+    Returns:
+        `metric`, which says what was measured, and fractions: `mAP` and `AP` by class (with
+        `AP50`, `AP75` and `AP50:95` for '50:95'), or `precision`, `recall` and `hmean`. A class
+        with no label that counts has no AP, and is not part of the mean.
+    """
+    return evaluate(protocol, records, detections, classes, **options).result
+
+
+def evaluate(
     protocol: str,
     records: Sequence[Record],
     detections: Mapping[str, Detections],
@@ -25,8 +71,8 @@ def score(
     ap: str | None = None,
     iou: float | str | None = None,
     matching: str | None = None,
-) -> dict[str, Any]:
-    """Score detections as the benchmark's own program does, unless an option says otherwise.
+) -> Evaluation:
+    """Match detections as the benchmark's own program does, unless an option says otherwise.
 
     Args:
         protocol: A key of `PROTOCOLS`. For your own data, 'dota' takes any classes, and 'art' is
@@ -37,11 +83,6 @@ def score(
         ap: 'voc07' (11 points) or 'voc12' (the whole curve).
         iou: The threshold, 0.5 by default; or '50:95', the mean AP over 0.5, 0.55, ..., 0.95.
         matching: 'iou' or 'deteval', for text.
-
-    Returns:
-        `metric`, which says what was measured, and fractions: `mAP` and `AP` by class (with
-        `AP50`, `AP75` and `AP50:95` for '50:95'), or `precision`, `recall` and `hmean`. A class
-        with no label that counts has no AP, and is not part of the mean.
     """
     chosen = protocol_named(protocol)
     validate(detections)
@@ -53,58 +94,106 @@ def score(
     if chosen.matching is None:
         if matching is not None:
             raise UserError(f"matching applies to text, but {protocol} is scored by AP")
-        return _score_objects(records, found, classes, (ap or "voc07").lower(), _thresholds(iou))
+        return _Objects(records, found, classes, (ap or "voc07").lower(), _thresholds(iou))
     if ap is not None or iou == COCO_RANGE:
         raise UserError(f"{protocol} is scored by precision and recall, so it has no AP")
-    return _score_text(chosen, records, found, (matching or chosen.matching).lower(), iou)
-
-
-def _score_objects(
-    records: Sequence[Record],
-    found: Sequence[Detections],
-    classes: Sequence[str] | None,
-    ap: str,
-    thresholds: list[float],
-) -> dict[str, Any]:
-    if ap not in voc.AVERAGES:
-        raise UserError(f"ap should be {' or '.join(voc.AVERAGES)}, not {ap!r}")
-    if all(record.ignore.all() for record in records):
-        raise UserError("the labels hold no object that counts, so there is no AP")
-    classes = classes or classes_in(
-        n for images in (records, found) for i in images for n in i.labels
-    )
-    by_class = voc.average_precisions(records, found, classes, thresholds, ap)
-    means = np.mean(list(by_class.values()), axis=0).tolist()
-    mean, several = float(np.mean(means)), len(thresholds) > 1
-    return {
-        "metric": f"{ap.upper()} AP at IoU {'0.50:0.95' if several else thresholds[0]}",
-        "mAP": mean,
-        **({"AP50": means[0], "AP75": means[5], "AP50:95": mean} if several else {}),
-        "AP": {name: float(np.mean(values)) for name, values in by_class.items()},
-    }
-
-
-def _score_text(
-    protocol: Protocol,
-    records: Sequence[Record],
-    found: Sequence[Detections],
-    matching: str,
-    iou: float | str | None,
-) -> dict[str, Any]:
-    scenes = map(Scene.of, records, found)
+    matching = (matching or chosen.matching).lower()
     if matching == "iou":
         (threshold,) = _thresholds(iou)
-        metric, tallies = f"IoU {threshold}", [protocol.by_iou(s, threshold) for s in scenes]
-    elif matching != "deteval":
+        return _Text(records, found, f"IoU {threshold}", lambda s: chosen.by_iou(s, threshold))
+    if matching != "deteval":
         raise UserError(f"matching should be iou or deteval, not {matching!r}")
-    elif iou is not None:
+    if iou is not None:
         raise UserError("DetEval has no IoU threshold; choose the matching 'iou' to set one")
-    else:
-        metric, tallies = "DetEval", [protocol.by_deteval(scene) for scene in scenes]
-    recalled, words, correct, detections = np.sum(tallies, axis=0).tolist()
-    precision, recall = correct / max(detections, 1), recalled / max(words, 1)
-    hmean = 2 * precision * recall / (precision + recall or 1)
-    return {"metric": metric, "precision": precision, "recall": recall, "hmean": hmean}
+    return _Text(records, found, "DetEval", chosen.by_deteval)
+
+
+class _Objects(Evaluation):
+    def __init__(
+        self,
+        records: Sequence[Record],
+        found: Sequence[Detections],
+        classes: Sequence[str] | None,
+        ap: str,
+        thresholds: list[float],
+    ) -> None:
+        if ap not in voc.AVERAGES:
+            raise UserError(f"ap should be {' or '.join(voc.AVERAGES)}, not {ap!r}")
+        if all(record.ignore.all() for record in records):
+            raise UserError("the labels hold no object that counts, so there is no AP")
+        images: list[Record | Detections] = [*records, *found]
+        classes = classes or classes_in(name for image in images for name in image.labels)
+        self.records, self.found, self.iou = records, found, thresholds[0]
+        self.matches = voc.Matches(records, found, classes, self.iou)
+        curves = (self.matches.curves(threshold).values() for threshold in thresholds)
+        table = np.array([[voc.AVERAGES[ap](*curve) for curve in row] for row in curves])
+        means = table.mean(axis=1).tolist()
+        mean, several = float(np.mean(means)), len(thresholds) > 1
+        self.result = {
+            "metric": f"{ap.upper()} AP at IoU {'0.50:0.95' if several else self.iou}",
+            "mAP": mean,
+            **({"AP50": means[0], "AP75": means[5], "AP50:95": mean} if several else {}),
+            "AP": dict(zip(self.matches.by_class, table.mean(axis=0).tolist(), strict=True)),
+        }
+
+    def curves(self) -> dict[str, Curve]:
+        return self.matches.curves(self.iou)
+
+    def credits(self) -> tuple[float, list[Credit]]:
+        min_score = self._best_threshold()
+        labels, detections = self.matches.credit(self.iou, min_score)
+        labels_of = np.split(labels, np.cumsum([len(record.labels) for record in self.records]))
+        detections_of = np.split(detections, np.cumsum(list(map(len, self.found))))
+        return min_score, list(map(Credit, labels_of[:-1], detections_of))
+
+    def _best_threshold(self) -> float:
+        matches = self.matches
+        ranked = matches.credit(self.iou).detections[matches.rank]
+        scores = matches.scores[matches.rank][~np.isnan(ranked)]
+        f1 = _hmean(*voc.curve(ranked, np.count_nonzero(~matches.difficult)))
+        f1[:-1][scores[:-1] == scores[1:]] = -1  # No threshold parts equal scores.
+        return float(scores[f1.argmax()]) if len(scores) else -np.inf
+
+
+class _Text(Evaluation):
+    def __init__(
+        self,
+        records: Sequence[Record],
+        found: Sequence[Detections],
+        metric: str,
+        match: Callable[[Scene], Credit],
+    ) -> None:
+        self.records, self.found, self.match = records, [image.ranked() for image in found], match
+        self.scenes = list(map(Scene.of, records, self.found))
+        self.credit = list(map(match, self.scenes))
+        recall, precision = map(float, _shares(np.sum([c.totals() for c in self.credit], axis=0)))
+        hmean = float(_hmean(recall, precision))
+        self.result = {"metric": metric, "precision": precision, "recall": recall, "hmean": hmean}
+
+    def credits(self) -> tuple[float, list[Credit]]:
+        return -np.inf, self.credit
+
+    def curves(self) -> dict[str, Curve]:
+        """Matched afresh at each threshold: under DetEval, a detection can undo a better one."""
+        scores = [image.scores_or_ones() for image in self.found]
+        ranked = np.sort(np.concatenate(scores))
+        thresholds = np.unique(ranked[:: len(ranked) // _TEXT_CURVE_POINTS + 1])[::-1]
+        totals = np.zeros((len(thresholds), 4))
+        for scene, own in zip(self.scenes, scores, strict=True):
+            counts = (own >= thresholds[:, None]).sum(axis=1)
+            for count in set(counts.tolist()):
+                best = scene._replace(detections=scene.detections[:count])
+                totals[counts == count] += self.match(best).totals()
+        return {TEXT: _shares(totals.T)}
+
+
+def _shares(totals: np.ndarray) -> Curve:
+    recalled, labels, correct, detections = totals
+    return recalled / np.maximum(labels, 1), correct / np.maximum(detections, 1)
+
+
+def _hmean(recall: np.ndarray | float, precision: np.ndarray | float) -> np.ndarray:
+    return 2 * precision * recall / np.maximum(precision + recall, np.finfo(float).tiny)
 
 
 def _thresholds(iou: float | str | None) -> list[float]:

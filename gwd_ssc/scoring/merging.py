@@ -1,60 +1,96 @@
-"""The detections of tiles, merged into those of whole images."""
+"""Several opinions about one image, of tiles or of models, merged into one."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from gwd_ssc.data.overlap import Layer
-from gwd_ssc.data.records import Record, Tile
+from gwd_ssc.data.records import Record
 from gwd_ssc.errors import UserError
-from gwd_ssc.scoring.detections import Detections, validate
+from gwd_ssc.greedy import survivors
+from gwd_ssc.scoring.detections import Detections, concatenate, validate
+from gwd_ssc.scoring.seams import CUT_DISCOUNT, PART_OF, are_cut, join_pieces
+
+TILE_IOU = 0.1  # As in DOTA's toolkit.
 
 
 def merge_tiles(
-    records: Sequence[Record], detections: Mapping[str, Detections], iou_threshold: float = 0.1
+    records: Sequence[Record], detections: Mapping[str, Detections], iou_threshold: float = TILE_IOU
 ) -> dict[str, Detections]:
     """Move the detections of tiles into their whole images, and drop the duplicates.
 
     Within a class, a detection goes if its polygon IoU with a better one that stays is over
-    `iou_threshold`. The result is keyed by whole image; records that are not tiles pass through.
+    `iou_threshold`. Where the tiles know their `seams`, detections that reach one are joined with
+    their other pieces, rank at half their score, and also go with over 40% in a better one.
+    The result is keyed by whole image; records that are not tiles pass through.
     """
     validate(detections)
-    tiles = {record.id: record.tile for record in records}
+    by_id = {record.id: record for record in records}
     merged = {}
     parts = defaultdict(list)
     for image_id, found in detections.items():
-        if image_id not in tiles:
+        if image_id not in by_id:
             raise UserError(f"there are detections for the unknown image {image_id!r}")
-        if tile := tiles[image_id]:
-            parts[tile.image_id].append((tile, found))
+        if tile := by_id[image_id].tile:
+            parts[tile.image_id].append((by_id[image_id], found))
         else:
             merged[image_id] = found
-    for image_id, pieces in parts.items():
-        merged[image_id] = _suppress(_join(pieces).ranked(), iou_threshold)
+    for image_id, tiles in parts.items():
+        whole, cut = _gather(tiles)
+        found = concatenate([whole, cut])
+        is_cut = np.arange(len(found)) >= len(whole)
+        priority = found.scores_or_ones() * np.where(is_cut, CUT_DISCOUNT, 1)
+        merged[image_id] = _suppress(found, priority, iou_threshold, is_cut)
     return merged
 
 
-def _join(pieces: list[tuple[Tile, Detections]]) -> Detections:
+def merge_models(opinions: Sequence[Detections], iou_threshold: float) -> Detections:
+    """The best of each object's detections, by falling score. A model never suppresses itself."""
+    if len(opinions) == 1:
+        return opinions[0].ranked()
+    found = concatenate(opinions)
+    sources = np.repeat(np.arange(len(opinions)), list(map(len, opinions)))
+    may_be_part = np.ones(len(found), dtype=bool)
+    return _suppress(found, found.scores_or_ones(), iou_threshold, may_be_part, sources)
+
+
+def _gather(tiles: list[tuple[Record, Detections]]) -> tuple[Detections, Detections]:
+    """In the whole image's pixels: the detections that are clear of the seams, and the others."""
+    moved = []
+    frames: list[np.ndarray] = [np.zeros((0, 4))]
     # Sorted, so that tied scores do not depend on the order in which the tiles were tested.
-    pieces = sorted((piece for piece in pieces if len(piece[1])), key=lambda piece: piece[0])
-    if not pieces:
-        return Detections([], np.zeros(0))
-    polygons: list[np.ndarray] | np.ndarray
-    try:
-        polygons = np.concatenate([tile.to_whole(np.asarray(d.polygons)) for tile, d in pieces])
-    except ValueError:  # The polygons differ in their number of points.
-        polygons = [tile.to_whole(polygon) for tile, found in pieces for polygon in found.polygons]
-    scores = np.concatenate([found.scores_or_ones() for _, found in pieces])
-    return Detections(polygons, scores, [label for _, found in pieces for label in found.labels])
+    for record, found in sorted(tiles, key=lambda pair: (pair[0].tile, pair[0].seams)):
+        if record.tile and len(found):
+            to_whole, shapes = record.tile.to_whole, found.polygons
+            shapes = (
+                to_whole(shapes) if isinstance(shapes, np.ndarray) else [*map(to_whole, shapes)]
+            )
+            moved.append(replace(found, polygons=shapes))
+            frame = to_whole(np.reshape(record.seams, (2, 2))).ravel()
+            frames.append(np.broadcast_to(frame, (len(found), 4)))
+    found, seams = concatenate(moved), np.concatenate(frames)
+    cut = are_cut(found, seams)
+    pieces = found.take(np.flatnonzero(cut))
+    return found.take(np.flatnonzero(~cut)), join_pieces(
+        pieces, seams[cut]
+    ) if cut.any() else pieces
 
 
-def _suppress(ranked: Detections, iou_threshold: float) -> Detections:
-    classes = np.unique(ranked.labels or [""] * len(ranked), return_inverse=True)[1]
-    pairs = Layer(ranked.polygons, classes).pairs(min_iou=iou_threshold)
-    kept = [True] * len(ranked)
-    # Pairs come in order of the worse detection, so the better one's fate is already known.
-    for worse, better in zip(pairs.first.tolist(), pairs.second.tolist(), strict=True):
-        if kept[better]:
-            kept[worse] = False
-    return ranked.take(np.flatnonzero(kept))
+def _suppress(
+    found: Detections,
+    priority: np.ndarray,
+    iou_threshold: float,
+    may_be_part: np.ndarray,
+    sources: np.ndarray | None = None,
+) -> Detections:
+    order = np.argsort(-priority, kind="stable")
+    found = found.take(order)
+    classes = np.unique(found.labels or [""] * len(found), return_inverse=True)[1]
+    layer = Layer(found.polygons, classes)
+    worse, better, iou, covered = layer.pairs(min_iou=0 if may_be_part.any() else iou_threshold)
+    same = (iou > iou_threshold) | (may_be_part[order[worse]] & (covered > PART_OF))
+    if sources is not None:
+        same &= sources[order[worse]] != sources[order[better]]
+    return found.take(np.flatnonzero(survivors(len(found), better[same], worse[same]))).ranked()

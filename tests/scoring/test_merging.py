@@ -4,6 +4,8 @@ import shapely
 
 from gwd_ssc.data import Record, Tile
 from gwd_ssc.data.fields import rotated_box
+from gwd_ssc.data.geometry import rectangles, regions
+from gwd_ssc.data.windows import tile_windows
 from gwd_ssc.errors import UserError
 from gwd_ssc.scoring import Detections, merge_tiles
 
@@ -51,3 +53,30 @@ def test_whole_images_pass_through_and_empty_ones_stay():
     assert merged["whole"] is found and len(merged["a"]) == 0
     with pytest.raises(UserError, match="unknown image 'other'"):
         merge_tiles(records, {"other": found})
+
+
+@pytest.mark.parametrize("as_boxes", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_objects_on_seams_come_out_once_and_whole(seed, as_boxes):
+    """A detector that outlines what it sees, at any score, on objects up to twice a tile."""
+    random, size = np.random.default_rng(seed), (900, 700)
+    objects = []
+    while len(objects) < 25:
+        box = random.uniform([0, 0, 20, 10, 0], [*size, 400, 16, np.pi])
+        shape = shapely.Polygon(np.reshape(rotated_box(*box), (4, 2)))
+        if shape.within(shapely.box(0, 0, *size)) and all(shape.distance(o) > 12 for o in objects):
+            objects.append(shape)
+    records, found = [], {}
+    for window in tile_windows(size, [200], 50):
+        _, left, top = window
+        records.append(Record(window.name, tile=Tile("a", left, top), seams=window.seams(size)))
+        seen = shapely.intersection(objects, shapely.box(left, top, left + 200, top + 200))
+        polygons = [shapely.get_coordinates(s)[:-1] - (left, top) for s in seen if s.area > 20]
+        polygons = rectangles(polygons) if as_boxes else polygons
+        found[window.name] = Detections(
+            polygons, random.uniform(0.6, 1, len(polygons)), ["x"] * len(polygons)
+        )
+    merged = regions(merge_tiles(records, found)["a"].polygons)[:, None]
+    iou = shapely.area(merged & np.array(objects)) / shapely.area(merged | np.array(objects))
+    assert len(merged) == len(objects)
+    assert iou.max(axis=0).min() > (0.8 if as_boxes else 0.97)

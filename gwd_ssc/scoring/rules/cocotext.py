@@ -1,15 +1,19 @@
 """The protocol of COCO-Text's toolbox, in which illegible words count like any other."""
 
-from gwd_ssc.scoring.rules.scene import Scene, Tally, ratio
+import numpy as np
+
+from gwd_ssc.scoring.rules.credit import Credit
+from gwd_ssc.scoring.rules.scene import Scene, ratio
 
 
-def match(scene: Scene, threshold: float) -> Tally:
+def match(scene: Scene, threshold: float) -> Credit:
     """Each word, in order, takes its best free detection, if the IoU is at least `threshold`."""
     shared, words, detections = scene.areas()
     iou = ratio(shared, words + detections - shared)
-    true = 0
-    for row in iou:
+    credit = Credit(*map(np.zeros, iou.shape))
+    for word, row in enumerate(iou):
         if row.max(initial=0) >= threshold:
-            iou[:, row.argmax()] = 0
-            true += 1
-    return Tally(true, iou.shape[0], true, iou.shape[1])
+            best = row.argmax()
+            iou[:, best] = 0
+            credit.labels[word] = credit.detections[best] = 1
+    return credit

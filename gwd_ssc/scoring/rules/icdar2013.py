@@ -3,19 +3,20 @@
 import numpy as np
 
 from gwd_ssc.data.geometry import Polygons, bounds
-from gwd_ssc.scoring.rules.scene import Scene, Tally, alone, ratio
+from gwd_ssc.scoring.rules.credit import Credit
+from gwd_ssc.scoring.rules.scene import Scene, alone, ratio
 
 MIN_RECALL = 0.8  # Of a word's area.
 MIN_PRECISION = 0.4  # Of a detection's area.
 SPLIT_CREDIT = 0.8
 
 
-def match_boxes(scene: Scene) -> Tally:
+def match_boxes(scene: Scene) -> Credit:
     """For upright boxes that include both their ends."""
     return match(Scene(_widened(scene.words), scene.dont_care, _widened(scene.detections)))
 
 
-def match(scene: Scene) -> Tally:
+def match(scene: Scene) -> Credit:
     """One to one, then one word to many detections, then many words to one detection."""
     shared, word_areas, detection_areas = scene.areas()
     recall, precision = ratio(shared, word_areas), ratio(shared, detection_areas)
@@ -26,24 +27,19 @@ def match(scene: Scene) -> Tally:
     # The official program also tests that the centres are close, which overlap implies.
     enough = (recall >= MIN_RECALL) & (precision >= MIN_PRECISION)
     single = alone(enough) & alone(touching)
-    free_words, free_detections = words & ~single.any(axis=1), detections & ~single.any(axis=0)
-    recalled = correct = float(single.sum())
+    credit = recalled, correct = Credit.none(words, detections)  # What is at 0 is still free.
+    recalled[single.any(axis=1)] = correct[single.any(axis=0)] = 1
 
-    for word in np.flatnonzero(free_words & (touching.sum(axis=1) > 1)):
-        pieces = free_detections & (precision[word] >= MIN_PRECISION)
+    for word in np.flatnonzero((recalled == 0) & (touching.sum(axis=1) > 1)):
+        pieces = (correct == 0) & (precision[word] >= MIN_PRECISION)
         if round(recall[word, pieces].sum(), 4) >= MIN_RECALL:
-            free_words[word] = free_detections[pieces] = False
-            credit = SPLIT_CREDIT if pieces.sum() > 1 else 1
-            recalled += credit
-            correct += credit * pieces.sum()
+            recalled[word] = correct[pieces] = SPLIT_CREDIT if pieces.sum() > 1 else 1
 
-    for detection in np.flatnonzero(free_detections & (touching.sum(axis=0) > 1)):
-        merged = free_words & (recall[:, detection] >= MIN_RECALL)
+    for detection in np.flatnonzero((correct == 0) & (touching.sum(axis=0) > 1)):
+        merged = (recalled == 0) & (recall[:, detection] >= MIN_RECALL)
         if round(precision[merged, detection].sum(), 4) >= MIN_PRECISION:
-            free_words[merged] = False
-            recalled += merged.sum()
-            correct += 1
-    return Tally(recalled, words.sum(), correct, detections.sum())
+            recalled[merged] = correct[detection] = 1
+    return credit
 
 
 def _widened(polygons: Polygons) -> np.ndarray:

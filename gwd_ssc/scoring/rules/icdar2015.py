@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from gwd_ssc.scoring.rules.scene import Scene, Tally, overlaps_that_count
+from gwd_ssc.scoring.rules.credit import Credit
+from gwd_ssc.scoring.rules.scene import Scene, overlaps_that_count
 
 
-def match(scene: Scene, threshold: float) -> Tally:
+def match(scene: Scene, threshold: float) -> Credit:
     """Each word, in order, takes the first free detection with an IoU over `threshold`."""
-    iou = overlaps_that_count(scene)
-    words, detections = set(), set()
+    iou, credit = overlaps_that_count(scene)
     for word, detection in np.argwhere(iou > threshold).tolist():
-        if word not in words and detection not in detections:
-            words.add(word)
-            detections.add(detection)
-    return Tally(len(words), iou.shape[0], len(words), iou.shape[1])
+        if not (credit.labels[word] or credit.detections[detection]):
+            credit.labels[word] = credit.detections[detection] = 1
+    return credit

@@ -1,4 +1,4 @@
-"""What the text protocols start from, and what each adds up."""
+"""What the text protocols start from."""
 
 from typing import NamedTuple
 
@@ -8,15 +8,7 @@ import shapely
 from gwd_ssc.data.geometry import Polygons, regions
 from gwd_ssc.data.records import Record
 from gwd_ssc.scoring.detections import Detections
-
-
-class Tally(NamedTuple):
-    """One image's share of recall = recalled / words and precision = correct / detections."""
-
-    recalled: float
-    words: int
-    correct: float
-    detections: int
+from gwd_ssc.scoring.rules.credit import Credit
 
 
 class Scene(NamedTuple):
@@ -28,10 +20,10 @@ class Scene(NamedTuple):
     version: int | None = None
 
     @classmethod
-    def of(cls, record: Record, found: Detections) -> "Scene":
+    def of(cls, record: Record, ranked: Detections) -> "Scene":
         words = record.polygons if record.boxes is None else record.boxes
         dont_care = np.asarray(record.ignore, dtype=bool)
-        return cls(words, dont_care, found.ranked().polygons, record.version)
+        return cls(words, dont_care, ranked.polygons, record.version)
 
     def areas(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of each intersection (W, D), word (W, 1) and detection (D,)."""
@@ -58,8 +50,9 @@ def alone(pairs: np.ndarray) -> np.ndarray:
     return pairs & (pairs.sum(axis=1, keepdims=True) == 1) & (pairs.sum(axis=0) == 1)
 
 
-def overlaps_that_count(scene: Scene) -> np.ndarray:
-    """The IoU matrix without don't-care regions, or detections that lie over half in one."""
+def overlaps_that_count(scene: Scene) -> tuple[np.ndarray, Credit]:
+    """The IoU matrix, with 0 for don't-care regions and the detections over half in one."""
     shared, words, detections = scene.areas()
-    set_aside = (ratio(shared[scene.dont_care], detections) > 0.5).any(axis=0)
-    return ratio(shared, words + detections - shared)[~scene.dont_care][:, ~set_aside]
+    counted = ratio(shared[scene.dont_care], detections).max(axis=0, initial=0) <= 0.5
+    iou = ratio(shared, words + detections - shared) * np.outer(~scene.dont_care, counted)
+    return iou, Credit.none(~scene.dont_care, counted)

@@ -10,6 +10,7 @@ from gwd_ssc.data.overlap import Layer
 from gwd_ssc.data.records import Record
 from gwd_ssc.errors import UserError
 from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.scoring.rules.credit import Credit
 
 
 def voc07(recall: np.ndarray, precision: np.ndarray) -> float:
@@ -25,39 +26,64 @@ def voc12(recall: np.ndarray, precision: np.ndarray) -> float:
 AVERAGES = {"voc07": voc07, "voc12": voc12}
 
 
-def average_precisions(
-    records: Sequence[Record],
-    detections: Sequence[Detections],
-    classes: Sequence[str],
-    thresholds: Sequence[float],
-    average: str,
-) -> dict[str, list[float]]:
-    """The AP at each IoU threshold of each class that has a label that counts.
+class Matches:
+    """The label that each detection overlaps most, which is the same at any IoU threshold.
 
-    By falling score, a detection takes the label it overlaps most, be that difficult or taken.
-    If the IoU is over the threshold, a difficult label makes it count as nothing and a free one
-    makes it true. Any other detection is false.
+    The labels, and the detections, of all the images are numbered in one sequence.
     """
-    truth, found = _layer(records, classes), _layer(detections, classes)
-    difficult = np.concatenate([record.ignore for record in records]).astype(bool)
-    positives = np.bincount(truth.groups[~difficult] % len(classes), minlength=len(classes))
 
-    pairs = found.pairs(truth, min_iou=min(thresholds))
-    order = np.lexsort((pairs.second, -pairs.iou, pairs.first))
-    best = order[np.unique(pairs.first[order], return_index=True)[1]]
-    label, iou = np.zeros(len(found.groups), dtype=np.intp), np.zeros(len(found.groups))
-    label[pairs.first[best]], iou[pairs.first[best]] = pairs.second[best], pairs.iou[best]
+    def __init__(
+        self,
+        records: Sequence[Record],
+        detections: Sequence[Detections],
+        classes: Sequence[str],
+        min_iou: float,
+    ) -> None:
+        truth, found = _layer(records, classes), _layer(detections, classes)
+        self.difficult = np.concatenate([record.ignore for record in records]).astype(bool)
+        self.scores = np.concatenate([image.scores_or_ones() for image in detections])
+        self.rank = np.argsort(-self.scores, kind="stable")
 
-    rank = np.argsort(-np.concatenate([d.scores_or_ones() for d in detections]), kind="stable")
-    result = {}
-    for index in np.flatnonzero(positives):
-        own = rank[found.groups[rank] % len(classes) == index]
-        curves = (
-            _curve(label[own], iou[own] > threshold, difficult, positives[index])
-            for threshold in thresholds
-        )
-        result[classes[index]] = [AVERAGES[average](*curve) for curve in curves]
-    return result
+        pairs = found.pairs(truth, min_iou=min_iou)
+        order = np.lexsort((pairs.second, -pairs.iou, pairs.first))
+        best = order[np.unique(pairs.first[order], return_index=True)[1]]
+        self.label, self.iou = np.zeros(len(self.rank), dtype=np.intp), np.zeros(len(self.rank))
+        self.label[pairs.first[best]] = pairs.second[best]
+        self.iou[pairs.first[best]] = pairs.iou[best]
+
+        positives = np.bincount(truth.groups[~self.difficult] % len(classes))
+        kinds = found.groups[self.rank] % len(classes)
+        self.by_class = {
+            classes[index]: (positives[index], self.rank[kinds == index])
+            for index in np.flatnonzero(positives)
+        }
+
+    def credit(self, threshold: float, min_score: float = -np.inf) -> Credit:
+        """By falling score, a detection takes its label, be that difficult or taken.
+
+        If the IoU is over the threshold, a difficult label makes it count as nothing and a free
+        one makes it true. Any other detection is false.
+        """
+        counted = self.scores >= min_score
+        hits = self.rank[(counted & (self.iou > threshold))[self.rank]]
+        difficult = self.difficult[self.label[hits]]
+        counted[hits[difficult]] = False
+        hits = hits[~difficult]
+        found, first = np.unique(self.label[hits], return_index=True)
+        credit = Credit.none(~self.difficult, counted)
+        credit.labels[found] = credit.detections[hits[first]] = 1
+        return credit
+
+    def curves(self, threshold: float) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """Recall and precision after each detection, for each class with a label that counts."""
+        credit = self.credit(threshold).detections
+        return {name: curve(credit[own], count) for name, (count, own) in self.by_class.items()}
+
+
+def curve(ranked_credit: np.ndarray, positives: int) -> tuple[np.ndarray, np.ndarray]:
+    """Recall and precision after each detection that counts."""
+    so_far = np.cumsum(ranked_credit[~np.isnan(ranked_credit)])
+    return so_far / positives, so_far / np.arange(1, len(so_far) + 1)
 
 
 def _layer(images: Sequence[Record | Detections], classes: Sequence[str]) -> Layer:
@@ -72,16 +98,6 @@ def _layer(images: Sequence[Record | Detections], classes: Sequence[str]) -> Lay
     groups = [n * len(classes) + indices[name] for n, i in enumerate(images) for name in i.labels]
     quads = np.concatenate([quadrilaterals(image.polygons) for image in images])
     return Layer(quads, np.array(groups, dtype=np.intp))
-
-
-def _curve(
-    label: np.ndarray, hit: np.ndarray, difficult: np.ndarray, positives: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Recall and precision after each ranked detection that counts."""
-    true = np.zeros(len(hit), dtype=bool)
-    true[np.flatnonzero(hit)[np.unique(label[hit], return_index=True)[1]]] = True
-    so_far = np.cumsum(true[~(hit & difficult[label])])
-    return so_far / positives, so_far / np.arange(1, len(so_far) + 1)
 
 
 def _envelope(precision: np.ndarray) -> np.ndarray:
