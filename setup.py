@@ -15,7 +15,7 @@ setup(
     description="Oriented-object (GWD) and scene-text (SADA, SSC) detectors for OpenMMLab",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    version="0.1.0",
+    version="0.2.0",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=[*find_packages(include=["gwd_ssc*"]), "gwd_ssc.configs", *config_packages],
@@ -35,7 +35,9 @@ setup(
     ],
     extras_require={
         "train": stack,
-        "dev": ["import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "geo": ["rasterio"],
+        "onnx": ["onnx", "onnxruntime"],
+        "dev": ["import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["gwd-ssc = gwd_ssc.cli:main"]},
 )

@@ -22,11 +22,12 @@ from mmengine import Config
 from mmengine.registry import DATA_SAMPLERS
 from torch.utils.data import BatchSampler
 
-from gwd_ssc.cli.running import find_config, hide_stack_warnings, shipped_configs
+from gwd_ssc.cli.running import hide_stack_warnings
 from gwd_ssc.data.generated.downloads import download, write_files
 from gwd_ssc.plugin.datasets import BENCHMARKS
 from gwd_ssc.plugin.engine import build_runner, build_test_runner, load_config
 from gwd_ssc.plugin.engine.config import complete, sections
+from gwd_ssc.shipped import find_config, shipped_configs
 
 STEPS = 2
 OWN_FORMATS = [name for name, (_, protocol) in BENCHMARKS.items() if protocol is None]

@@ -3,4 +3,20 @@
 Importing this package is cheap. `gwd_ssc.plugin` registers everything that configs name.
 """
 
-__version__ = "0.1.0"
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gwd_ssc.errors import UserError
+
+if TYPE_CHECKING:
+    from gwd_ssc.inference.detector import Detector
+    from gwd_ssc.inference.result import Result
+
+__version__ = "0.2.0"
+__all__ = ["Detector", "Result", "UserError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.inference.{name.lower()}"), name)

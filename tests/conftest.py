@@ -1,7 +1,13 @@
-from contextlib import nullcontext
+import io
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -77,11 +83,51 @@ def configured(tmp_path):
     def read(name, **overrides):
         from mmengine import init_default_scope
 
-        from gwd_ssc.cli.running import find_config
         from gwd_ssc.plugin.engine import load_config
+        from gwd_ssc.shipped import find_config
 
         cfg = load_config(find_config(name), {"work_dir": str(tmp_path / "run"), **overrides})
         init_default_scope(cfg.default_scope)
         return cfg
 
     return read
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    for name in ("gwd_ssc", "configs"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "requirements.txt", "README.md"):
+        shutil.copy(ROOT / name, folder)
+    build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "."]
+    subprocess.run(build, cwd=folder, check=True)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="session")
+def installed(wheel):
+    """A folder with the wheel installed, to put first on PYTHONPATH."""
+    site = wheel.parent / "site"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, wheel]
+    subprocess.run(install, check=True)
+    return site
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """Gives the folder of a demo, with what it printed. All test processes share one run."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def run(name):
+        from gwd_ssc.cli import main
+
+        with FileLock(root / f"{name}.lock"):
+            if not (root / name / "printed.txt").exists():
+                with redirect_stdout(io.StringIO()) as printed:
+                    assert main(["demo", name, "--work-dir", str(root)]) == 0
+                (root / name / "printed.txt").write_text(printed.getvalue())
+        return root / name
+
+    return run

@@ -12,6 +12,7 @@ default_hooks = dict(
     swa=dict(type="SWAHook", epochs="$swa_epochs"),
     finite_loss=dict(type="FiniteLossHook"),
     model_file=dict(type="ModelFileHook"),
+    report=dict(type="ReportHook"),
     visualization=dict(type="DrawHook"),
 )
 visualizer = dict(type="Visualizer", vis_backends=[dict(type="LocalVisBackend")])

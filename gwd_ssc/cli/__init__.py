@@ -9,8 +9,9 @@ from gwd_ssc import __version__
 from gwd_ssc.cli.running import INSTALL_HINT
 from gwd_ssc.errors import UserError
 
-COMMANDS = ("demo", "train", "test", "score", "check", "crops", "doctor")
+COMMANDS = ("demo", "train", "test", "predict", "export", "score", "check", "crops", "doctor")
 STACK = ("torch", "torchvision", "cv2", "mmengine", "mmcv", "mmdet", "mmrotate")
+EXTRAS = {"rasterio": "geo", "onnx": "onnx", "onnxruntime": "onnx"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,8 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UserError as error:
         message = str(error)
     except ModuleNotFoundError as error:
-        if error.name not in STACK:
+        if error.name not in (*STACK, *EXTRAS):
             raise
-        message = f"{error.name} is not installed: {INSTALL_HINT}"
+        hint = INSTALL_HINT.replace("train", EXTRAS.get(error.name, "train"))
+        message = f"{error.name} is not installed: {hint}"
     print(f"gwd-ssc {args.command}: {message}", file=sys.stderr)
     return 1

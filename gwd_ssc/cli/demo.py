@@ -20,25 +20,42 @@ _TEST_PICTURES = 60
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("which", nargs="?", choices=list(_DEMOS), help="default: both")
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/demo"))
+    parser.add_argument(
+        "--data-only", action="store_true", help="only generate, with a GeoTIFF for `aerial`"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     for name in [args.which] if args.which else _DEMOS:
-        _demo(name, args.work_dir / name)
+        folder = args.work_dir / name
+        if not args.data_only:
+            _demo(name, folder)
+            continue
+        _generate(name, folder / "data")
+        if name == "aerial":
+            from gwd_ssc.data.generated.mosaic import write_mosaic
+
+            write_mosaic(folder / "coast.tif", side=6000, scenes=6, seed=2)
+
+
+def _generate(name: str, data: Path) -> None:
+    from gwd_ssc.data.generated import write_aerial, write_text
+
+    count = _DEMOS[name][0]
+    print(f"{name}: generating {count} + {_TEST_PICTURES} labelled pictures in {data}", flush=True)
+    write = write_aerial if name == "aerial" else write_text
+    write(data / "train", count, seed=0)
+    write(data / "test", _TEST_PICTURES, seed=1)
 
 
 def _demo(name: str, folder: Path) -> None:
     start = time.monotonic()
     cfg = read_config(f"demo_{name}", [])
-    from gwd_ssc.data.generated import write_aerial, write_text
     from gwd_ssc.plugin.engine import build_runner, build_test_runner
 
-    count, metric, label = _DEMOS[name]
+    _, metric, label = _DEMOS[name]
     data, model, pictures = folder / "data", folder / "model.safetensors", folder / "pictures"
-    print(f"{name}: generating {count} + {_TEST_PICTURES} labelled pictures in {data}", flush=True)
-    write = write_aerial if name == "aerial" else write_text
-    write(data / "train", count, seed=0)
-    write(data / "test", _TEST_PICTURES, seed=1)
+    _generate(name, data)
     cfg.merge_from_dict({"work_dir": str(folder), "data_root": str(data)})
     build_runner(cfg).train()
     score = build_test_runner(cfg, str(model), show_dir=str(pictures)).test()[metric]

@@ -7,36 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from gwd_ssc.errors import UserError
+from gwd_ssc.shipped import find_config
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the configs inside the package; a checkout has them beside it.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 INSTALL_HINT = 'run pip install ".[train]" in the checkout, or "gwd_ssc[train] @ URL" elsewhere'
-
-
-def shipped_configs() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(CONFIGS.glob("[!_]*/[!_]*.py"))}
-
-
-def find_config(name: str) -> Path:
-    """A config file, or the shipped config of that name."""
-    if Path(name).is_file():
-        return Path(name)
-    shipped = shipped_configs()
-    if name.removesuffix(".py") in shipped:
-        return shipped[name.removesuffix(".py")]
-    raise UserError(f"{name} is neither a file nor a shipped config: {', '.join(shipped)}")
+_MODEL_SUFFIXES = (".safetensors", ".onnx", ".pth", ".pt")
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or the name of a shipped config")
+    add_options_argument(parser, "data_root=FOLDER or train_dataloader.batch_size=4")
+
+
+def add_options_argument(parser: argparse.ArgumentParser, examples: str) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
         action="extend",
         default=[],
         metavar="KEY=VALUE",
-        help="settings to override, such as data_root=FOLDER or train_dataloader.batch_size=4",
+        help=f"settings to override, such as {examples}",
     )
 
 
@@ -46,6 +35,16 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--amp", action="store_true", help="float16 on a GPU, bfloat16 on the CPU")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
+
+
+def split_models(words: list[str]) -> tuple[str | None, list[str], list[str]]:
+    """`[CONFIG] MODEL... REST...` as its three parts, told apart by the models' suffixes."""
+    is_model = [Path(word).suffix.lower() in _MODEL_SUFFIXES for word in words]
+    if not any(is_model[:2]):
+        raise UserError(f"start with a model ({', '.join(_MODEL_SUFFIXES)}), or a config and one")
+    start = is_model.index(True)
+    end = [*is_model, False].index(False, start)
+    return words[0] if start else None, words[start:end], words[end:]
 
 
 def hide_stack_warnings() -> None:

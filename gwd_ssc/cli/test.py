@@ -8,7 +8,12 @@ from gwd_ssc.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
-    parser.add_argument("checkpoint", help="model.safetensors or a .pth checkpoint")
+    parser.add_argument(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="model.safetensors, an .onnx file or a .pth checkpoint; several are an ensemble",
+    )
     parser.add_argument("--show-dir", help="draw the detections into this folder")
     parser.add_argument("--out", help="also write the raw predictions to this .pkl file")
 
@@ -21,4 +26,4 @@ def run(args: argparse.Namespace) -> None:
 
     if args.amp:
         cfg.test_cfg.fp16 = True
-    build_test_runner(cfg, args.checkpoint, args.show_dir, args.out).test()
+    build_test_runner(cfg, args.models, args.show_dir, args.out).test()

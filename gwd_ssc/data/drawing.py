@@ -9,11 +9,18 @@ from PIL import Image, ImageDraw, ImageFont
 from gwd_ssc.data.files import atomic_write
 from gwd_ssc.data.geometry import Polygons
 from gwd_ssc.data.images import decode
-from gwd_ssc.data.records import Record
+from gwd_ssc.data.records import TEXT, Record
 from gwd_ssc.errors import UserError
 
 _SAMPLE_SIDES = (800, 2000)  # A sample is scaled until its longer side is in this range.
 _IGNORED = (190, 190, 190)
+_SMALLEST_PICTURE = 640  # Smaller images are enlarged, or the captions would hide the objects.
+_MOST_CAPTIONS = 60
+SHOWN_SCORE = 0.3
+
+
+def hue_of(index: int) -> int:
+    return (120 + 137 * index) % 360  # The golden angle parts the hues.
 
 
 def draw_polygons(
@@ -24,6 +31,16 @@ def draw_polygons(
 ) -> np.ndarray:
     """A copy of the (H, W, 3) uint8 image with outlines, and captions above them, in `colour`."""
     image = Image.fromarray(np.ascontiguousarray(image_rgb))
+    _draw(image, polygons, colour, captions or [])
+    return np.array(image)
+
+
+def _draw(
+    image: Image.Image,
+    polygons: Polygons,
+    colour: tuple[int, int, int] | str,
+    captions: Sequence[str],
+) -> None:
     draw = ImageDraw.Draw(image)
     side = max(image.size)
     width = max(2, round(side / 800))
@@ -31,15 +48,31 @@ def draw_polygons(
     outlines = [np.clip(polygon, -4 * side, 5 * side).tolist() for polygon in polygons]
     for points in outlines:
         draw.line([(x, y) for x, y in [*points, points[0]]], fill=colour, width=width)
-    if captions is not None:
-        size = 8 * width
-        font = ImageFont.load_default(size)
-        for points, caption in zip(outlines, captions, strict=True):
-            x, y = min(points, key=lambda point: point[1])
-            x = max(0, min(x, image.width - font.getlength(caption)))
-            corner = (x, max(0, y - size - width))
-            draw.text(corner, caption, colour, font, stroke_width=1, stroke_fill="black")
-    return np.array(image)
+    size = 8 * width
+    font = ImageFont.load_default(size)
+    for points, caption in zip(outlines, captions, strict=False):
+        x, y = min(points, key=lambda point: point[1])
+        x = max(0, min(x, image.width - font.getlength(caption)))
+        corner = (x, max(0, y - size - width))
+        draw.text(corner, caption, colour, font, stroke_width=1, stroke_fill="black")
+
+
+def draw_detections(
+    image_rgb: np.ndarray, polygons: Polygons, scores: np.ndarray, names: Sequence[str]
+) -> Image.Image:
+    """A colour for each class. In a crowd, only the first of each class has a caption."""
+    zoom = max(1, _SMALLEST_PICTURE // max(image_rgb.shape))
+    image = Image.fromarray(image_rgb)
+    image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.BICUBIC)
+    classes = sorted(set(names))
+    for index, name in enumerate(classes):
+        own = [number for number, other in enumerate(names) if other == name]
+        captioned = own if len(names) <= _MOST_CAPTIONS else own[:1]
+        captions = [f"{name} " * (name != TEXT) + f"{scores[number]:.2f}" for number in captioned]
+        _draw(
+            image, [polygons[i] * zoom for i in own], f"hsl({hue_of(index)}, 100%, 62%)", captions
+        )
+    return image
 
 
 def draw_samples(
@@ -71,6 +104,6 @@ def _draw_labels(record: Record, classes: Sequence[str]) -> np.ndarray:
     picture = draw_polygons(picture, groups.pop(None, []), _IGNORED)
     for name, polygons in groups.items():
         index = classes.index(name) if name in classes else len(classes)
-        colour = f"hsl({(120 + 137 * index) % 360}, 100%, 62%)"  # The golden angle parts the hues.
-        picture = draw_polygons(picture, polygons, colour, [str(name)] + [""] * (len(polygons) - 1))
+        colour = f"hsl({hue_of(index)}, 100%, 62%)"
+        picture = draw_polygons(picture, polygons, colour, [str(name)])
     return picture

@@ -82,6 +82,16 @@ def rectangles(polygons: Polygons) -> np.ndarray:
     return shapely.get_coordinates(envelopes)[corners]
 
 
+def rotated_boxes(polygons: Polygons) -> np.ndarray:
+    """(N, 5): those rectangles as cx, cy, w ≥ h, and the angle within ±π/2."""
+    corners = rectangles(polygons)
+    sides = corners[:, [1, 3]] - corners[:, :1]
+    lengths = np.linalg.norm(sides, axis=2)
+    dx, dy = sides[np.arange(len(sides)), lengths.argmax(axis=1)].T
+    angles = (np.arctan2(dy, dx) + np.pi / 2) % np.pi - np.pi / 2
+    return np.column_stack([corners.mean(axis=1), lengths.max(axis=1), lengths.min(axis=1), angles])
+
+
 def _flatten(polygons: Polygons) -> tuple[np.ndarray, np.ndarray]:
     """All the points, and how many each polygon has."""
     if isinstance(polygons, np.ndarray):

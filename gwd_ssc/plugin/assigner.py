@@ -11,8 +11,8 @@ from torch import Tensor
 
 from gwd_ssc.ops import BACKGROUND, IGNORED, assign_by_gaussian, assign_by_iou
 from gwd_ssc.ops.assign import mostly_inside
-from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.ops.boxes import rotated_to_upright
+from gwd_ssc.ops.gaussian_assign import nearest_anchors
 
 
 @TASK_UTILS.register_module()

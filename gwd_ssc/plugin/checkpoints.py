@@ -3,7 +3,8 @@
 import json
 import pickle
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +18,7 @@ from gwd_ssc.data.files import atomic_write
 from gwd_ssc.errors import UserError
 
 FORMAT_VERSION = 1
-_KEY = "gwd_ssc"
+METADATA_KEY = "gwd_ssc"
 _PLAIN = {
     "collections.Counter",
     "collections.OrderedDict",
@@ -33,28 +34,47 @@ def write_model(
 ) -> None:
     """Write the weights with the class names and the settings that testing needs."""
     weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
-    about = {"format_version": FORMAT_VERSION, "classes": list(classes), **settings}
+    metadata = to_metadata({"classes": list(classes), **settings})
     with atomic_write(path) as temporary:
         # `save_file` would make the file readable by its owner alone.
-        temporary.write_bytes(
-            safetensors.torch.save(weights, {_KEY: json.dumps(about, default=str)})
-        )
+        temporary.write_bytes(safetensors.torch.save(weights, metadata))
+
+
+def to_metadata(settings: Mapping[str, Any]) -> dict[str, str]:
+    return {METADATA_KEY: json.dumps({**settings, "format_version": FORMAT_VERSION}, default=str)}
+
+
+def from_metadata(metadata: Mapping[str, str] | None, path: Path) -> dict[str, Any]:
+    """The settings in a .safetensors or .onnx file; none if another program wrote it."""
+    settings = json.loads((metadata or {}).get(METADATA_KEY, "{}"))
+    if settings.get("format_version", 0) > FORMAT_VERSION:
+        raise UserError(f"{path} has format version {settings['format_version']}: upgrade gwd_ssc")
+    return settings
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """A .safetensors or .pth file in MMEngine's layout: at least `state_dict` and `meta`."""
+    """A .safetensors or .pth file in MMEngine's layout: at least `state_dict` and `meta`.
+
+    A .safetensors file also gives the `settings` that it stores.
+    """
     path = Path(path).expanduser()
+    read = _read_safetensors if path.suffix.lower() == ".safetensors" else _read_pickle
+    with reading(path):
+        return read(path)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blame the file for whatever goes wrong: a damaged one can raise nearly anything."""
     if not path.is_file():
         raise UserError(f"{path}: no such checkpoint file")
-    read = _read_safetensors if path.suffix.lower() == ".safetensors" else _read_pickle
     try:
-        checkpoint = read(path)
+        yield
     except UserError:
         raise
-    except Exception as error:  # A damaged pickle can raise nearly anything.
+    except Exception as error:
         cause = str(error).partition("\n")[0].partition(". ")[0]
         raise UserError(f"{path}: damaged, or not a checkpoint ({cause})") from None
-    return checkpoint
 
 
 def classes_of(checkpoint: Mapping[str, Any]) -> tuple[str, ...] | None:
@@ -78,11 +98,9 @@ def describe(names: Sequence[str]) -> str:
 
 def _read_safetensors(path: Path) -> dict[str, Any]:
     with safetensors.safe_open(path, "pt") as file:
-        about = json.loads((file.metadata() or {}).get(_KEY, "{}"))
-    if about.get("format_version", 0) > FORMAT_VERSION:
-        raise UserError(f"{path} has format version {about['format_version']}: upgrade gwd_ssc")
-    meta = {"dataset_meta": {"classes": about.get("classes")}}
-    return {"state_dict": safetensors.torch.load_file(path), "meta": meta}
+        settings = from_metadata(file.metadata(), path)
+    meta = {"dataset_meta": {"classes": settings.get("classes")}}
+    return {"state_dict": safetensors.torch.load_file(path), "meta": meta, "settings": settings}
 
 
 def _read_pickle(path: Path) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 
 from gwd_ssc.cli import main
-from gwd_ssc.cli.running import shipped_configs
+from gwd_ssc.shipped import shipped_configs
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -170,14 +170,8 @@ def test_a_missing_stack_is_named_in_one_line(tmp_path, command):
     assert "Traceback" not in done.stderr
 
 
-def test_a_wheel_has_the_configs_and_leaves_the_stack_alone(tmp_path):
-    for name in ("gwd_ssc", "configs"):
-        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("setup.py", "requirements.txt", "README.md"):
-        shutil.copy(ROOT / name, tmp_path)
-    build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation", "."]
-    subprocess.run(build, cwd=tmp_path, check=True)
-    wheel = zipfile.ZipFile(next(tmp_path.glob("*.whl")))
+def test_a_wheel_has_the_configs_and_leaves_the_stack_alone(wheel):
+    wheel = zipfile.ZipFile(wheel)
     configs = {f"gwd_ssc/{path.relative_to(ROOT)}" for path in ROOT.glob("configs/**/*.py")}
     assert configs <= set(wheel.namelist())
     metadata = wheel.read(next(name for name in wheel.namelist() if name.endswith("METADATA")))

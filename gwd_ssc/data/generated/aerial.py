@@ -18,7 +18,7 @@ def write_aerial(folder: Path, count: int, seed: int, size: int = 160) -> None:
     """Write `count` scenes as a DOTA-style split: images/ and labelTxt/."""
     for number in range(count):
         rng = np.random.default_rng([seed, number])
-        pixels, objects = _scene(rng, size)
+        pixels, objects = aerial_scene(rng, size)
         name = f"scene_{seed}_{number:04}"
         save(pixels, folder / "images" / f"{name}.jpg", rng)
         lines = [
@@ -28,7 +28,9 @@ def write_aerial(folder: Path, count: int, seed: int, size: int = 160) -> None:
             temporary.write_text("".join(lines))
 
 
-def _scene(rng: np.random.Generator, size: int) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
+def aerial_scene(
+    rng: np.random.Generator, size: int
+) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
     land = smooth_noise(rng, size, 3) + 0.12 * smooth_noise(rng, size, 10)
     shore = (land * 12 + 0.5).clip(0, 1)[..., None]
     water = rng.normal((25, 65, 95), 6) + 7 * smooth_noise(rng, size, 30)[..., None]

@@ -25,10 +25,12 @@ _PATHS = (
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """The config with `overrides` (dotted keys) merged, and a `work_dir` named after it."""
     cfg = Config.fromfile(path)
-    for key, value in (overrides or {}).items():
+    overrides = dict(overrides or {})
+    for key, value in overrides.items():
         # `image_scale=512,512` is read as a list, which mmcv refuses for a size.
-        as_tuple = isinstance(value, list) and isinstance(cfg.get(key), tuple)
-        cfg.merge_from_dict({key: tuple(value) if as_tuple else value})
+        if isinstance(value, list) and isinstance(cfg.get(key), tuple):
+            overrides[key] = tuple(value)
+    cfg.merge_from_dict(overrides)
     cfg.setdefault("work_dir", str(Path("work_dirs", path.stem)))
     # A missing package should be named as that, not as an unregistered class.
     importlib.import_module(cfg.get("default_scope", "mmdet"))

@@ -6,25 +6,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import cv2
 from mmengine.dist import master_only
 from mmengine.hooks import EMAHook, Hook
 from mmengine.model import is_model_wrapper
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
-from PIL import Image
 from torch import nn
 from tqdm import tqdm
 
-from gwd_ssc.data import read_image
-from gwd_ssc.data.drawing import draw_polygons
+from gwd_ssc.data import image_size, read_image
+from gwd_ssc.data.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.data.files import atomic_write
 from gwd_ssc.errors import UserError
 from gwd_ssc.plugin.checkpoints import write_model
+from gwd_ssc.plugin.engine.reporting import ReportHook
 from gwd_ssc.plugin.metric import detections_of
 
-# Smaller images are enlarged, or the captions would hide the objects.
-_SMALLEST_PICTURE = 640
+_SIZES_READ = 1000
 
 
 def bare_model(runner: Runner) -> nn.Module:
@@ -69,6 +67,8 @@ class ModelFileHook(Hook):
             "model": cfg["model"],
             "test_pipeline": tested_on.get("pipeline"),
             "tiling": tested_on.get("tiling"),
+            "image_sizes": _image_sizes(runner.train_dataloader.dataset),
+            "losses": next((h.losses for h in runner.hooks if isinstance(h, ReportHook)), []),
         }
         path = Path(runner.work_dir, "model.safetensors")
         classes = runner.train_dataloader.dataset.metainfo["classes"]
@@ -76,6 +76,14 @@ class ModelFileHook(Hook):
         averages = [hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook)]
         write_model(path, averages[0] if averages else bare_model(runner), classes, settings)
         runner.logger.info(f"Wrote {path}")
+
+
+def _image_sizes(dataset: Any) -> dict[str, Any]:
+    """From these, prediction tells a scene to be tiled from an image like the training ones."""
+    images = getattr(dataset, "images", dataset)  # Those of a `SADADataset`'s crops.
+    sampled = range(0, len(images), len(images) // _SIZES_READ + 1)
+    sizes = sorted((image_size(images.get_data_info(i)["img_path"]) for i in sampled), key=max)
+    return {"median": sizes[len(sizes) // 2], "longest": max(sizes[-1])}
 
 
 @HOOKS.register_module()
@@ -89,7 +97,7 @@ class DrawHook(Hook):
         self,
         draw: bool = False,
         test_out_dir: str | None = None,
-        score_thr: float = 0.3,
+        score_thr: float = SHOWN_SCORE,
         limit: int | None = None,
     ) -> None:
         self.out_dir = Path(test_out_dir) if draw and test_out_dir else None
@@ -108,17 +116,11 @@ class DrawHook(Hook):
             self.remaining -= 1
             shown = sample.pred_instances[sample.pred_instances.scores >= self.score_thr]
             found = detections_of(shown.to_dict(), classes)
-            captions = [
-                f"{label} {score:.2f}" if len(classes) > 1 else f"{score:.2f}"
-                for label, score in zip(found.labels, found.scores_or_ones(), strict=True)
-            ]
             image = read_image(sample.img_path, sample.get("exif", False))
-            zoom = max(1, _SMALLEST_PICTURE // max(image.shape))
-            image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
-            picture = draw_polygons(image, [p * zoom for p in found.polygons], "lime", captions)
+            picture = draw_detections(image, found.polygons, found.scores_or_ones(), found.labels)
             # The ending keeps a picture from replacing its source if --show-dir is the data folder.
             with atomic_write(self.out_dir / f"{file_stem(sample.img_id)}_detections.jpg") as path:
-                Image.fromarray(picture).save(path, quality=92)
+                picture.save(path, quality=92)
 
 
 @HOOKS.register_module()

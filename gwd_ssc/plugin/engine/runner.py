@@ -37,6 +37,7 @@ class DetectorRunner(Runner):
     """`Runner`, checking the data and the checkpoint first, and at home on the CPU."""
 
     _testing = False
+    _load_from: str | None
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "DetectorRunner":
@@ -102,7 +103,7 @@ class DetectorRunner(Runner):
     def load_or_resume(self) -> None:
         if self._resume and self._load_from is None:
             newest = resuming.newest_checkpoint(Path(self.work_dir))
-            self._load_from = newest and str(newest)
+            self._load_from = str(newest) if newest else None
         super().load_or_resume()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:

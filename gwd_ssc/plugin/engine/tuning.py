@@ -31,7 +31,11 @@ def fuse_optimizer(cfg: Config) -> None:
     """Update each parameter in one pass, where torch can."""
     optimizer = (cfg.get("optim_wrapper") or {}).get("optimizer", {})
     supported = digit_version(torch.__version__) >= digit_version("2.4.0")
-    if supported and optimizer.get("type") in ("Adam", "AdamW", "SGD") and "foreach" not in optimizer:
+    if (
+        supported
+        and optimizer.get("type") in ("Adam", "AdamW", "SGD")
+        and "foreach" not in optimizer
+    ):
         optimizer.setdefault("fused", True)
 
 

@@ -21,8 +21,8 @@ from tqdm import tqdm
 from gwd_ssc.plugin.engine import build_runner
 from gwd_ssc.plugin.engine.hooks import bare_model
 from gwd_ssc.plugin.engine.precision import uses_amp
+from gwd_ssc.plugin.multiscale import rescaled
 from gwd_ssc.plugin.text.dataset import SADADataset
-from gwd_ssc.plugin.text.multiscale import rescaled
 from gwd_ssc.sada.crops import negative_crops
 from gwd_ssc.sada.epoch import Crop
 from gwd_ssc.sada.mined import write_mined

@@ -1,0 +1,41 @@
+"""Write a model as ONNX, with standard operators only, and check it against PyTorch."""
+
+import argparse
+from pathlib import Path
+
+from gwd_ssc.cli.running import add_options_argument, hide_stack_warnings, read_config, split_models
+from gwd_ssc.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model",
+        nargs="+",
+        metavar="MODEL",
+        help="a .safetensors file, or a config and a checkpoint",
+    )
+    parser.add_argument("--out", type=Path, metavar="FILE", help="default: beside the model")
+    parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    add_options_argument(parser, "model.test_cfg.nms_pre=500")
+
+
+def run(args: argparse.Namespace) -> None:
+    config, models, rest = split_models(args.model)
+    if rest or len(models) > 1:
+        raise UserError("give one model, or a config and one checkpoint")
+    if Path(models[0]).suffix.lower() == ".onnx":
+        raise UserError(f"{models[0]} is exported already")
+    out = args.out or Path(models[0]).with_suffix(".onnx")
+    if out.suffix.lower() != ".onnx":
+        raise UserError(f"--out must name an .onnx file, got {out}")
+    if out.exists() and not args.overwrite:
+        raise UserError(f"{out} exists: choose another --out, or add --overwrite")
+    hide_stack_warnings()
+    from gwd_ssc.plugin.engine.config import parse_options
+    from gwd_ssc.plugin.exporting import export
+
+    if config:
+        difference = export(models[0], out, read_config(config, args.cfg_options))
+    else:
+        difference = export(models[0], out, options=parse_options(args.cfg_options))
+    print(f"Wrote {out}. In onnxruntime it is within {difference:.1g} of PyTorch.")

@@ -1,0 +1,74 @@
+"""What a detector found in one image."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from gwd_ssc.data.drawing import SHOWN_SCORE, draw_detections
+from gwd_ssc.data.files import atomic_write
+from gwd_ssc.data.geometry import rotated_boxes
+from gwd_ssc.data.rasters import Georeference
+from gwd_ssc.errors import UserError
+from gwd_ssc.inference.formats import FORMATS, PICTURES, TEXTS
+from gwd_ssc.inference.scenes import Source, open_scene
+
+_LARGEST_PICTURE = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Detections by falling score, in the pixels of the upright image, with y down.
+
+    Attributes:
+        polygons: a (K, 2) array each: a box's four corners, or a text's outline.
+        scores: (N,).
+        names: a class name each.
+        size: the image's (width, height).
+        source: the path, array or PIL image that was given.
+        georeference: set for a GeoTIFF that is placed on the earth.
+    """
+
+    polygons: list[np.ndarray] = field(repr=False)
+    scores: np.ndarray
+    names: list[str]
+    size: tuple[int, int]
+    source: Source = field(repr=False)
+    georeference: Georeference | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def path(self) -> Path | None:
+        return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """(N, 5): cx, cy, w ≥ h, and the angle within ±π/2, clockwise on screen."""
+        return rotated_boxes(self.polygons)
+
+    def draw(self, min_score: float = SHOWN_SCORE) -> Image.Image:
+        """The image with the detections from `min_score` up, reduced if over 8,192 pixels."""
+        scale = min(1, _LARGEST_PICTURE / max(self.size))
+        pixels = open_scene(self.source).reduced(*(max(1, round(n * scale)) for n in self.size))
+        count = np.count_nonzero(self.scores >= min_score)
+        polygons = [polygon * scale for polygon in self.polygons[:count]]
+        return draw_detections(pixels, polygons, self.scores[:count], self.names[:count])
+
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write json, geojson, dota, icdar, jpg or png: by default, what `path` ends with."""
+        path = Path(path).expanduser()
+        format = (format or path.suffix[1:]).lower()
+        if format not in FORMATS:
+            raise UserError(f"{path}: the format must be one of {', '.join(FORMATS)}")
+        if self.path and path.resolve() == self.path.expanduser().resolve():
+            raise UserError(f"{path}: is the image itself")
+        with atomic_write(path) as temporary:
+            if format in PICTURES:
+                self.draw().save(temporary, PICTURES[format], quality=92, compress_level=1)
+            else:
+                temporary.write_bytes(TEXTS[format](self).encode())

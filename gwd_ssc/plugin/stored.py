@@ -1,0 +1,67 @@
+"""What a model file may ask for. Its settings are data from a stranger, unlike a config.
+
+MMEngine imports any `type` that it does not know, `init_cfg` downloads, and mmcv evaluates the
+type of an NMS. So only known parts are built, and no stored string gets to any of those.
+"""
+
+import re
+from typing import Any
+
+import mmcv.ops
+from mmengine.registry import MODELS, TASK_UTILS, TRANSFORMS
+
+SCOPES = ("mmdet", "mmrotate")
+
+# Stock parts whose arguments name no file, address or code.
+_STOCK = {
+    *("RetinaNet", "RefineSingleStageDetector", "MaskRCNN", "RTMDet", "DetDataPreprocessor"),
+    *("ResNet", "ResNetV1d", "ResNeXt", "CSPNeXt", "FPN", "PAFPN", "CSPNeXtPAFPN"),
+    *("RetinaHead", "RotatedRetinaHead", "R3Head", "R3RefineHead", "FRM"),
+    *("RotatedRTMDetHead", "RotatedRTMDetSepBNHead"),
+    *("RPNHead", "Shared2FCBBoxHead", "FCNMaskHead", "SingleRoIExtractor", "RoIAlign"),
+    *("AnchorGenerator", "FakeRotatedAnchorGenerator", "PseudoRotatedAnchorGenerator"),
+    *("MlvlPointGenerator", "DistanceAnglePointCoder", "PseudoAngleCoder"),
+    *("DeltaXYWHBBoxCoder", "DeltaXYWHTRBBoxCoder", "DeltaXYWHTHBBoxCoder"),
+    *("CrossEntropyLoss", "FocalLoss", "QualityFocalLoss", "L1Loss", "SmoothL1Loss"),
+    *("GDLoss", "GDLoss_v1", "RotatedIoULoss"),
+    *("BN", "SyncBN", "GN", "ReLU", "SiLU", "DCN", "DCNv2", "Resize", "Pad"),
+}
+_NMS = {"nms": mmcv.ops.nms, "nms_rotated": mmcv.ops.nms_rotated, "soft_nms": mmcv.ops.soft_nms}
+_TRAINING_ONLY = ("init_cfg", "pretrained", "train_cfg", "batch_augments")
+
+
+def for_testing(node: Any) -> Any:
+    """A copy of part of a config, without what only training needs."""
+    if isinstance(node, dict):
+        return {k: None if k in _TRAINING_ONLY else for_testing(value) for k, value in node.items()}
+    return type(node)(map(for_testing, node)) if isinstance(node, list | tuple) else node
+
+
+def vetted(node: Any, key: str = "") -> Any:
+    """A copy of stored settings that is safe to build, or a `ValueError` that names the fault."""
+    if isinstance(node, dict):
+        if "_scope_" in node:
+            raise ValueError("a _scope_")
+        if key == "nms" and "type" in node:
+            if node["type"] not in list(_NMS):
+                raise ValueError(f"the NMS {node['type']!r}")
+            rest = {name: value for name, value in node.items() if name != "type"}
+            return {**vetted(rest), "type": _NMS[node["type"]]}
+        return {name: vetted(value, name) for name, value in node.items()}
+    if key == "type":
+        if not (isinstance(node, str) and _is_known(node)):
+            raise ValueError(f"the type {node!r}")
+    elif isinstance(node, list | tuple):
+        # JSON has no tuples, and mmcv takes a size only as one.
+        return (tuple if key in ("scale", "size") else list)(map(vetted, node))
+    elif isinstance(node, str) and (node in ("type", "_scope_") or not re.fullmatch(r"\w*", node)):
+        raise ValueError(f"{key or 'the value'} {node!r}")
+    return node
+
+
+def _is_known(name: str) -> bool:
+    scope, dot, bare = name.rpartition(".")
+    if dot and scope not in SCOPES:
+        return False
+    classes = [registry.module_dict.get(name) for registry in (MODELS, TASK_UTILS, TRANSFORMS)]
+    return bare in _STOCK or any(c and c.__module__.startswith("gwd_ssc.") for c in classes)
