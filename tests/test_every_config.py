@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gwd_ssc.cli.running import shipped_configs
+from gwd_ssc.shipped import shipped_configs
 
 SCRIPT = Path(__file__).parents[1] / "experiments/every_config.py"
 KINDS = (

@@ -1,7 +1,3 @@
 #!/usr/bin/env bash
 # usage: tools/dist_test.sh CONFIG CHECKPOINT GPUS [options of test.py]
-set -euo pipefail
-exec python -m torch.distributed.run --nproc_per_node "$3" \
-  --nnodes "${NNODES:-1}" --node_rank "${NODE_RANK:-0}" \
-  --master_addr "${MASTER_ADDR:-127.0.0.1}" --master_port "${PORT:-29500}" \
-  "$(dirname "$0")/test.py" "$1" "$2" --launcher pytorch "${@:4}"
+exec "$(dirname "$0")/dist_run.sh" "${3:?the number of GPUs}" test "$1" "$2" "${@:4}"

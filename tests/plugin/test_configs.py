@@ -1,12 +1,14 @@
+import re
+
 import pytest
 import torch
 from mmengine.dataset import Compose
-from mmengine.registry import DATASETS, MODELS
+from mmengine.registry import DATASETS, MODELS, TASK_UTILS
 
-from gwd_ssc.cli.running import shipped_configs
 from gwd_ssc.data.generated import write_aerial
 from gwd_ssc.plugin.engine import build_runner, precision, tuning
-from gwd_ssc.plugin.engine.config import complete, sections
+from gwd_ssc.plugin.engine.config import complete, parse_options, sections
+from gwd_ssc.shipped import CONFIGS, shipped_configs
 
 
 @pytest.mark.parametrize("name", shipped_configs())
@@ -22,6 +24,19 @@ def test_every_config_builds(configured, name, monkeypatch):
         monkeypatch.setattr(torch.nn.init, initialiser, lambda *args, **kwargs: None)
     losses = {type(module).__name__ for module in MODELS.build(cfg.model).modules()}
     assert bool(losses & {"GWDLoss", "SSCMaskLoss"}) != ("l1_" in name)
+
+
+def test_the_readme_names_every_config_and_its_overrides_build(configured):
+    text = (CONFIGS / "README.md").read_text()
+    named = re.findall(r"`((?:retinanet|r3det|mask_rcnn|demo)_[\w-]+)`(?: `(\S+=\S+)`)?", text)
+    assert {name for name, _ in named} == set(shipped_configs())
+    for name, option in named:
+        if option:
+            key = option.partition("=")[0].rpartition(".")[0]
+            part = configured(name, **parse_options([option]))
+            for step in key.split("."):
+                part = part[step]
+            assert (TASK_UTILS if key.endswith("postprocessor") else MODELS).build(part)
 
 
 def test_no_config_validates_on_its_training_images(configured):

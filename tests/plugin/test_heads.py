@@ -64,7 +64,9 @@ def test_losses_and_gradients_are_the_stock_heads(configured, random_boxes, devi
             gt_instances=objects(count, seed),
             ignored_instances=objects(seed, 9),
         )
-        for seed, (count, shape) in enumerate(zip(counts, [(96, 128), (96, 96), (64, 128)], strict=True))
+        for seed, (count, shape) in enumerate(
+            zip(counts, [(96, 128), (96, 96), (64, 128)], strict=True)
+        )
     ]
     images = torch.randn(3, 3, 96, 128, device=device)
 
