@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 
 from gwd_ssc.data.files import atomic_write
 
+METRICS = ("AP50", "AP75", "AP50:95")
+
 
 class Run(NamedTuple):
     """`options` override the shipped `config`. Everything goes into `folder`."""
@@ -71,6 +73,18 @@ def finish(runs: Iterable[Run], split: str) -> None:
         except Timeout:
             continue
         run.scores(split)
+
+
+def print_table(arms: dict[str, list[Run]]) -> None:
+    """Each arm's runs, a seed each, on the test split."""
+    by_seed = zip(*arms.values(), strict=True)
+    finish([run for runs in by_seed for run in runs], "test")
+    print(f"\n| arm | {' | '.join(METRICS)} | CPU minutes |\n|{'---|' * 5}")
+    for name, runs in arms.items():
+        scores = [run.scores("test") for run in runs]
+        cells = [spread([one[metric] for one in scores]) for metric in METRICS]
+        minutes = sum(one["minutes"] for one in scores) / len(scores)
+        print(f"| {name} | {' | '.join(cells)} | {minutes:.1f} |", flush=True)
 
 
 def spread(values: Sequence[float]) -> str:

@@ -11,10 +11,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from runs import Run, finish, spread
+from runs import Run, finish, print_table
 
-SHORT, EPOCHS, SEEDS = 5, 15, (0, 1, 2)
-METRICS = ("AP50", "AP75", "AP50:95")
+SHORT, EPOCHS, SEEDS = 5, 12, (0, 1, 2)
 # The weight that each loss is usually given. Four times that is the other one tried.
 LOSSES = {
     "smooth_l1": (1, {"type": "mmdet.SmoothL1Loss", "beta": 1 / 9, "_delete_": True}),
@@ -71,17 +70,6 @@ def _loss_options(head: str, loss: str, weight: float) -> dict[str, Any]:
         # As in MMRotate's baseline: without the swap, an upright box has two far-apart targets.
         options |= {f"{head}.reg_decoded_bbox": False, f"{head}.bbox_coder.edge_swap": True}
     return options
-
-
-def print_table(arms: dict[str, list[Run]]) -> None:
-    by_seed = zip(*arms.values(), strict=True)
-    finish([run for runs in by_seed for run in runs], "test")
-    print(f"\n| arm | {' | '.join(METRICS)} | CPU minutes |\n|{'---|' * 5}")
-    for name, runs in arms.items():
-        scores = [run.scores("test") for run in runs]
-        cells = [spread([one[metric] for one in scores]) for metric in METRICS]
-        minutes = sum(one["minutes"] for one in scores) / len(scores)
-        print(f"| {name} | {' | '.join(cells)} | {minutes:.1f} |", flush=True)
 
 
 def main() -> None:

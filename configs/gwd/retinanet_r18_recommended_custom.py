@@ -1,6 +1,11 @@
 # The recommended detector of oriented objects, in the size for a CPU. Set `data_root`.
 _base_ = "retinanet_r18_views_custom.py"
 
+image_scale = (768, 768)
+train_dataloader = dict(sampler=dict(type="CrowdSampler"))
+train_cfg = dict(max_epochs=70, val_interval=10)
+optim_wrapper = dict(optimizer=dict(lr=7e-4))
+
 # One square anchor a cell: the assigner follows the predictions, so anchors need not fit objects.
 model = dict(
     bbox_head=dict(

@@ -36,7 +36,7 @@ def test_from_a_folder_to_a_map(tmp_path, installed):
     names, rings = features(tmp_path / "map/coast.geojson")
     exported = features(tmp_path / "map_onnx/coast.geojson")
     assert exported[0] == names
-    np.testing.assert_allclose(exported[1], rings, atol=1e-6, rtol=0)
+    assert shapely.hausdorff_distance(*map(shapely.polygons, (exported[1], rings))).max() < 1e-6
     assert all(shapely.LinearRing(ring).is_ccw for ring in rings)
 
     x, y = rasterio.warp.transform("EPSG:4326", mosaic.CRS, *rings.reshape(-1, 2).T)

@@ -1,5 +1,6 @@
 import copy
 
+import cv2
 import numpy as np
 import pytest
 import shapely
@@ -14,7 +15,7 @@ from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
 from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.plugin.assigner import GaussianAssigner
 from gwd_ssc.plugin.engine.config import sections
-from gwd_ssc.plugin.oriented import RandomView
+from gwd_ssc.plugin.oriented import CrowdSampler, RandomView
 
 STOCK = {
     "SparseRetinaHead": "mmdet.RetinaHead",
@@ -125,9 +126,10 @@ def test_a_speck_gets_a_positive_and_an_ignored_object_no_background():
 def test_a_view_moves_pixels_and_labels_alike(seed):
     np.random.seed(seed)
     image = np.zeros((300, 400, 3), np.uint8)
-    image[140:170, 100:160, 0] = 255
+    image[145:165, 105:155, 0] = 255
+    image = cv2.GaussianBlur(image, (9, 9), 1.5)  # A sharp edge would alias.
     quads = [[100, 140, 160, 140, 160, 170, 100, 170], [-5e3, 0, 5e3, 0, 5e3, 300, -5e3, 300]]
-    view = RandomView(128, (200, 400), zoom=1.3, rotate_prob=0.7, object_prob=1)
+    view = RandomView(128, (200, 400), zoom=1.3, rotate_prob=0.7, flip_prob=0.5, object_prob=1)
     given = dict(img=image, gt_bboxes=QuadriBoxes(quads), gt_bboxes_labels=np.array([4, 7]))
     seen = view(dict(given, gt_ignore_flags=np.array([False, True])))
     assert seen["gt_bboxes_labels"].tolist() == [4, 7]
@@ -136,5 +138,22 @@ def test_a_view_moves_pixels_and_labels_alike(seed):
     # The padding is grey, so only the object is bluer than it is red.
     mass = (seen["img"][..., 0].astype(float) - seen["img"][..., 2]).clip(min=0) / 255
     centre = [(mass * (axis + 0.5)).sum() / mass.sum() for axis in np.indices(mass.shape)[::-1]]
-    assert mass.sum() == pytest.approx(label.area, rel=0.03)
-    assert centre == pytest.approx(label.centroid.coords[0], abs=0.15)
+    assert mass.sum() == pytest.approx(label.area * (50 * 20) / (60 * 30), rel=0.01)
+    assert centre == pytest.approx(label.centroid.coords[0], abs=0.05)
+
+
+class Counted(list):
+    def get_data_info(self, index):
+        return {"instances": [None] * self[index]}
+
+
+def test_the_crowd_sampler_gives_each_image_its_share_and_each_epoch_its_order():
+    counts = Counted([0, 1, 16, 81] * 25)
+    sampler = CrowdSampler(counts, power=0.5, seed=3)
+    first = list(sampler)
+    shares = np.array([1, 1, 4, 9] * 25) * 4 / 15
+    assert len(first) == len(sampler) == 100
+    assert np.abs(np.bincount(first, minlength=100) - shares).max() < 1
+    assert list(sampler) == first
+    sampler.set_epoch(1)
+    assert list(sampler) != first

@@ -7,9 +7,11 @@ from gwd_ssc.plugin.oriented.focal import SparseFocalLoss
 from gwd_ssc.plugin.oriented.heads import SparseR3Head, SparseR3RefineHead, SparseRetinaHead
 from gwd_ssc.plugin.oriented.loss import GWDLoss
 from gwd_ssc.plugin.oriented.refinement import FeatureRefinement
+from gwd_ssc.plugin.oriented.sampler import CrowdSampler
 from gwd_ssc.plugin.oriented.view import RandomView, UprightEpochsHook
 
 __all__ = [
+    "CrowdSampler",
     "FeatureRefinement",
     "GWDLoss",
     "GaussianBoxCoder",
