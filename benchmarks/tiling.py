@@ -1,75 +1,85 @@
-"""Time tiling beside MMRotate's img_split.py, on one split of a DOTA-style set.
+"""From raw DOTA images to the first batch, as whole processes.
 
-    python benchmarks/tiling.py ROOT SPLIT
-
-Needs MMRotate. Each side is a fresh process that reads the labels and images and fills an empty
-folder, with the same number of workers. MMRotate writes PNG and we write BMP, so the disk space
-is printed too.
+The stock side runs `img_split.py`, and then its dataset on the tiles. The few real images at hand
+are laid side by side to DOTA's usual sizes. Run as a script, this takes one side's first batch.
 """
 
-import argparse
 import importlib.util
 import os
-import subprocess
 import sys
-import tempfile
-import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-OURS = """
-import sys
-from gwd_ssc.data import load_split, tile_split
-root, split, size, overlap, workers, out = sys.argv[1:]
-tile_split(load_split("dota", root, split), [int(size)], int(overlap), out, int(workers))
-"""
+import numpy as np
+from harness import Inputs, Row, check, once, python
+
+STOCK_CONFIG = "configs/rotated_retinanet/rotated-retinanet-rbox-le90_r50_fpn_1x_dota.py"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("root", type=Path)
-    parser.add_argument("split", help="a folder of ROOT with images/ and labelTxt/")
-    parser.add_argument("--size", type=int, default=1024)
-    parser.add_argument("--overlap", type=int, default=200)
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
-    parser.add_argument("--repeats", type=int, default=3, help="the best run is reported")
-    parser.add_argument("--img-split", type=Path, help="default: the one installed with MMRotate")
-    args = parser.parse_args()
-
-    folder = args.root / args.split
-    commands = {
-        "gwd_ssc": ["-c", OURS, args.root, args.split, args.size, args.overlap, args.workers],
-        "MMRotate": [
-            args.img_split or installed_splitter(),
-            *("--img-dirs", folder / "images", "--ann-dirs", folder / "labelTxt"),
-            *("--sizes", args.size, "--gaps", args.overlap, "--nproc", args.workers, "--save-dir"),
-        ],
-    }
-    seconds = {}
-    for side, command in commands.items():
-        seconds[side], count, size = min(run(command) for _ in range(args.repeats))
-        print(f"tile  {side:8} {seconds[side]:8.2f} s   {count} tiles, {size / 2**20:.0f} MiB")
-    print(f"tile  speed-up {seconds['MMRotate'] / seconds['gwd_ssc']:8.1f} x")
+def checkout() -> Path:
+    return Path(importlib.util.find_spec("mmrotate").origin).parent / ".mim"
 
 
-def installed_splitter() -> Path:
-    spec = importlib.util.find_spec("mmrotate")
-    if spec is None or spec.origin is None:
-        sys.exit("MMRotate is not installed: give the path of its script with --img-split")
-    return Path(spec.origin).parent / ".mim/tools/data/dota/split/img_split.py"
+def rows(inputs: Inputs) -> Iterator[Row]:
+    for count in 3, 60:
+        root = inputs.scratch / str(count)
+        write_images(inputs.data / "dota", root / "train", count)
+        split = partial(
+            python,
+            checkout() / "tools/data/dota/split/img_split.py",
+            *("--img-dirs", root / "train/images", "--ann-dirs", root / "train/labelTxt"),
+            *("--sizes", 1024, "--gaps", 200, "--nproc", os.cpu_count()),
+            *("--save-dir", root / "stock/trainval"),
+        )
+        stock = once(split)[0] + once(partial(python, __file__, "stock", root))[0]
+        ours = once(partial(python, __file__, "ours", root))[0]
+        tiles = [len(list(root.glob(pattern))) for pattern in ("stock/**/*.png", "ours/**/*.bmp")]
+        check(tiles[0] == tiles[1], f"{tiles} tiles")
+        yield Row(
+            f"from {count} raw DOTA images to the first batch", stock, ours, f"{tiles[0]} tiles"
+        )
 
 
-def run(command: list[object]) -> tuple[float, int, int]:
-    """Seconds, tiles and bytes of one run of a command whose last argument is its output."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder) / "tiles"
-        start = time.perf_counter()
-        done = subprocess.run([sys.executable, *map(str, command), out], capture_output=True)
-        seconds = time.perf_counter() - start
-        if done.returncode:
-            sys.exit(done.stderr.decode())
-        tiles = [path for path in out.rglob("*") if path.suffix in (".png", ".bmp")]
-        return seconds, len(tiles), sum(path.stat().st_size for path in tiles)
+def write_images(dota: Path, folder: Path, count: int) -> None:
+    from PIL import Image
+
+    from gwd_ssc.data import load_split, read_image
+
+    records = load_split("dota1.0", dota, "val").records
+    for part in "images", "labelTxt":
+        (folder / part).mkdir(parents=True)
+    for number, record in enumerate(records):
+        pixels = read_image(record.image)
+        repeats = round((2000 + 1000 * number) / len(pixels)), round(3000 / pixels.shape[1])
+        Image.fromarray(np.tile(pixels, (*repeats, 1))).save(
+            folder.parent / f"{number}.png", compress_level=1
+        )
+    for number in range(count):
+        name, source = f"P{number:04}", number % len(records)
+        (folder / f"images/{name}.png").hardlink_to(folder.parent / f"{source}.png")
+        (folder / f"labelTxt/{name}.txt").write_bytes(Path(records[source].source).read_bytes())
+
+
+def first_batch(side: str, root: str) -> None:
+    from mmengine import Config, init_default_scope
+    from mmengine.runner import Runner
+
+    if side == "stock":
+        from mmrotate.utils import register_all_modules
+
+        register_all_modules()
+        cfg = Config.fromfile(checkout() / STOCK_CONFIG)
+        cfg.train_dataloader.dataset.data_root = f"{root}/stock"
+    else:
+        from gwd_ssc.cli.running import read_config
+        from gwd_ssc.plugin.engine.config import complete
+
+        options = [f"data_root={root}", "train_split=train", f"tiling.cache_dir={root}/ours"]
+        complete(cfg := read_config("retinanet_r50_1024_1x_dota", options))
+        init_default_scope("mmrotate")
+    next(iter(Runner.build_dataloader(cfg.train_dataloader)))
 
 
 if __name__ == "__main__":
-    main()
+    first_batch(*sys.argv[1:])

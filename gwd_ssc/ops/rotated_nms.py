@@ -1,14 +1,14 @@
 """Greedy non-maximum suppression of rotated boxes."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from gwd_ssc.greedy import survivors
 from gwd_ssc.ops.box_index import BoxIndex, bounds_of, spatial_order
 from gwd_ssc.ops.boxes import at_least_float32, check_rotated
 from gwd_ssc.ops.rotated_iou import paired_rotated_iou
 
-_FIRST_ROUND, _LARGEST_ROUND = 64, 2048
+_FIRST_ROUND, _LARGEST_ROUND = 128, 2048
 
 
 @torch.no_grad()
@@ -28,15 +28,14 @@ def rotated_nms(
     groups = torch.zeros_like(order) if labels is None else labels[order]
     bounds = bounds_of(boxes)
 
-    def conflicts(winners: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
+    def conflicts(winners: Tensor, others: Tensor) -> Tensor:
         found = [order.new_empty(2, 0)]
         for i, j in BoxIndex(bounds[others]).pairs(bounds[winners]):
             pairs = torch.stack([winners[i], others[j]])
             pairs = pairs[:, (pairs[0] < pairs[1]) & (groups[pairs[0]] == groups[pairs[1]])]
             iou = paired_rotated_iou(boxes[pairs[0]], boxes[pairs[1]])
             found.append(pairs[:, iou > iou_threshold])
-        winner, loser = torch.cat(found, dim=1)
-        return winner, loser
+        return torch.cat(found, dim=1)
 
     # Each round settles the best undecided boxes among themselves and lets only the survivors
     # suppress the rest, so a crowd of duplicates costs one IoU a box instead of one a pair.
@@ -46,21 +45,9 @@ def rotated_nms(
     while len(undecided):
         in_round = undecided <= undecided.kthvalue(min(size, len(undecided))).values
         best, undecided = undecided[in_round], undecided[~in_round]
-        alive[_greedy_losers(*conflicts(best, best))] = False
+        alive &= alive.new_tensor(survivors(len(alive), *conflicts(best, best).cpu().numpy()))
         if len(undecided):
             alive[conflicts(best[alive[best]], undecided)[1]] = False
             undecided = undecided[alive[undecided]]
         size = min(2 * size, _LARGEST_ROUND)
     return order[alive]
-
-
-def _greedy_losers(winner: Tensor, loser: Tensor) -> list[int]:
-    """The boxes that lose to one that has not lost itself. Boxes are numbered by rank."""
-    winner, by_rank = winner.sort()
-    ranks, starts = np.unique(winner.cpu().numpy(), return_index=True)
-    lost: set[int] = set()
-    beaten = np.split(loser[by_rank].cpu().numpy(), starts)[1:]
-    for rank, others in zip(ranks.tolist(), beaten, strict=True):
-        if rank not in lost:
-            lost.update(others.tolist())
-    return list(lost)

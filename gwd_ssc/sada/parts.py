@@ -48,7 +48,8 @@ def text_parts(
             part = _within_x_range(edges[text], own[:, :1], own[:, 2:3])
             iou = iou_from_areas(upright_intersection(own, part), areas(own), areas(part))
             good = (iou > min_iou) & (part[:, 2] - part[:, 0] > least_width[text])
-            found.append((anchor[good], text[good], part[good]))
+            rows = good.nonzero()[:, 0]  # Indexing by the mask would stall a GPU three times.
+            found.append((anchor[rows], text[rows], part[rows]))
     anchor, text, part = (torch.cat(column) for column in zip(*found, strict=True))
     order = (anchor * len(texts) + text).argsort()
     last = order[anchor[order].unique_consecutive(return_counts=True)[1].cumsum(0) - 1]

@@ -48,21 +48,26 @@ class GWDLoss(nn.Module):
         reduction_override: str | None = None,
     ) -> Tensor:
         """`pred` and `target` are (N, 5) boxes; `weight` is (N,) or (N, 5)."""
-        if weight is None:
-            weight = pred.new_ones(len(pred))
-        elif weight.ndim == 2:
-            weight = weight.mean(dim=1)
-        # Heads pass every anchor, and nearly all have no target.
-        rows = weight.nonzero()[:, 0]
-        pred, target = pred[rows], target[rows]
+        weight = pred.new_ones(len(pred)) if weight is None else weight
+        weight = weight[:, None] if weight.ndim == 1 else weight
+        # Stock heads pass every anchor, and nearly all have no target.
+        rows = _weighted_rows(weight)
+        pred, target = pred.index_select(0, rows), target.index_select(0, rows)
         if (pred[:, 2:4].minimum(target[:, 2:4]) < 0).any():
             raise UndecodedBoxesError
         losses = gwd_loss(pred, target, self.fun, self.tau, self.normalize)
         if self.iou_weight:
             losses = losses + self.iou_weight * (1 - differentiable_iou(pred, target))
-        losses = losses * weight[rows]
-        losses = losses.new_zeros(len(weight)).index_put((rows,), losses)
+        losses = losses * (self.loss_weight * weight[rows].mean(dim=1, dtype=losses.dtype))
         reduction = reduction_override or self.reduction
+        if reduction == "none":
+            return losses.new_zeros(len(weight)).index_put((rows,), losses)
         if reduction == "mean" and avg_factor is None:
             avg_factor = max(len(weight), 1)
-        return self.loss_weight * weight_reduce_loss(losses, None, reduction, avg_factor)
+        return weight_reduce_loss(losses, None, reduction, avg_factor)
+
+
+def _weighted_rows(weight: Tensor) -> Tensor:
+    """A product with ones sums short rows several times as fast as `sum` does."""
+    weight = weight.float()
+    return weight.mv(weight.new_ones(weight.shape[1])).nonzero()[:, 0]

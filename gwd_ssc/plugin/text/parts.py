@@ -23,7 +23,8 @@ def parts_of(
 
 
 def _ignore_if_background(result: AssignResult, anchors: Tensor) -> None:
-    result.gt_inds[anchors[result.gt_inds[anchors] == 0]] = -1
+    matched = result.gt_inds[anchors]
+    result.gt_inds[anchors] = matched.masked_fill(matched == 0, -1)
 
 
 @TASK_UTILS.register_module()

@@ -1,0 +1,84 @@
+"""From an image file to results: `Detector` beside `inference_detector`, on each of `--models`.
+
+Oriented models run on SSDD's test images and text models on ICDAR2015's. The times are on the first
+few, and the scores on all.
+"""
+
+import copy
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import Inputs, Row, apart, check, once
+
+from gwd_ssc import Detector, scoring
+from gwd_ssc.data import Split, load_split
+from gwd_ssc.plugin.checkpoints import read_checkpoint
+
+TIMED = {"dota": 40, "icdar2015": 10}
+
+
+def rows(inputs: Inputs) -> Iterator[Row]:
+    for path in inputs.models:
+        stock, expected = apart(stock_side, inputs, path)
+        for amp in False, True:
+            ours, best, score = apart(our_side, inputs, path, amp)
+            kind = read_checkpoint(path)["settings"]["model"]["type"]
+            # The stock R3Det reads its features at the transposed place.
+            if not amp and kind != "R3Det":
+                check(np.allclose(best, expected, atol=0.01), "each image's best score")
+            title = f"prediction, {kind}, an image, {'--amp' if amp else 'float32'}"
+            yield Row(title, stock, ours, f"score {100 * score:.2f}")
+
+
+def setting(inputs: Inputs, path: Path) -> tuple[dict[str, Any], str, Split]:
+    checkpoint = read_checkpoint(path)
+    if "rpn_head" in checkpoint["settings"]["model"]:
+        return checkpoint, "icdar2015", load_split("icdar2015", inputs.data / "icdar2015", "test")
+    return checkpoint, "dota", load_split("dota", inputs.data / "ssdd", "test")
+
+
+def our_side(inputs: Inputs, path: Path, amp: bool) -> tuple[float, list[float], float]:
+    checkpoint, protocol, split = setting(inputs, path)
+    scales = checkpoint["settings"]["model"].get("test_scales")  # Stock tests at one scale.
+    options = {"model.test_scales": scales[:1]} if scales else None
+    detector = Detector(path, options=options, device=inputs.device, amp=amp)
+    images, count = [record.image for record in split.records], TIMED[protocol]
+    list(map(detector, images[-count // 2 :]))
+    seconds, results = once(lambda: list(map(detector, images[:count])))
+    best = [result.scores.max(initial=0) for result in results]
+    found = {
+        record.id: scoring.Detections(result.polygons, result.scores, result.names)
+        for record, result in zip(
+            split.records, [*results, *detector.stream(images[count:])], strict=True
+        )
+    }
+    scores = scoring.score(protocol, split.records, scoring.as_submitted(protocol, found))
+    return seconds / count, best, scores.get("mAP", scores.get("hmean"))
+
+
+def stock_side(inputs: Inputs, path: Path) -> tuple[float, list[float]]:
+    from mmdet.apis import inference_detector, init_detector
+    from mmengine import Config
+    from stock import use_stock_parts
+
+    checkpoint, protocol, split = setting(inputs, path)
+    settings = copy.deepcopy(checkpoint["settings"])
+    scale = (settings["model"].get("test_scales") or [settings["test_pipeline"][1].get("scale")])[0]
+    resize = {"type": "mmdet.Resize", "scale": tuple(scale), "keep_ratio": True}
+    pipeline = [{"type": "LoadImageFromFile"}, resize, {"type": "mmdet.PackDetInputs"}]
+    cfg = Config({key: settings[key] for key in ("model", "default_scope")})
+    cfg.test_dataloader = {"dataset": {"pipeline": pipeline}}
+    use_stock_parts(cfg.model)
+    model = init_detector(cfg, palette="random", device=inputs.device)
+    model.load_state_dict(checkpoint["state_dict"])
+
+    def best(images: list[str]) -> list[float]:
+        found = (inference_detector(model, image).pred_instances.cpu() for image in images)
+        return [one.scores.numpy().max(initial=0) for one in found]
+
+    images, count = [str(record.image) for record in split.records], TIMED[protocol]
+    best(images[-count // 2 :])
+    seconds, scores = once(lambda: best(images[:count]))
+    return seconds / count, scores
