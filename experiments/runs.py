@@ -87,10 +87,10 @@ def print_table(arms: dict[str, list[Run]]) -> None:
         print(f"| {name} | {' | '.join(cells)} | {minutes:.1f} |", flush=True)
 
 
-def spread(values: Sequence[float]) -> str:
+def spread(values: Sequence[float], digits: int = 3) -> str:
     """The mean and the range."""
-    mean = f"{statistics.mean(values):.3f}"
-    return f"{mean} ({min(values):.3f}–{max(values):.3f})" if len(values) > 1 else mean
+    mean, low, high = (f"{pick(values):.{digits}f}" for pick in (statistics.mean, min, max))
+    return f"{mean} ({low}–{high})" if len(values) > 1 else mean
 
 
 def _cpu_minutes() -> float:
