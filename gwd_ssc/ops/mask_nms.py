@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 import torch
 from torch import Tensor
 
@@ -29,36 +30,41 @@ def mask_nms(
     if scores.shape != (len(masks),):
         raise ValueError(f"scores must have shape ({len(masks)},), got {tuple(scores.shape)}")
     # The work is a chain of small, dependent steps, which suits the host on any device.
-    patches, boxes = [], np.zeros((len(masks), 4), dtype=np.int64)
-    for index, mask in enumerate(masks):
-        patch, x, y = _trim(mask.bool().cpu().numpy())
+    order = scores.sort(descending=True, stable=True).indices
+    patches, boxes = [], []
+    for index in order.tolist():
+        patch, x, y = _trim(masks[index].bool().cpu().numpy())
         if origins is not None:
             x, y = x + origins[index][0], y + origins[index][1]
         patches.append(patch)
-        boxes[index] = x, y, x + patch.shape[1], y + patch.shape[0]
-    areas = np.array([np.count_nonzero(patch) for patch in patches])
+        boxes.append((x, y, x + patch.shape[1], y + patch.shape[0]))
+    areas = [np.count_nonzero(patch) for patch in patches]
 
-    def within(index: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        (x1, y1), (x2, y2) = low - boxes[index, :2], high - boxes[index, :2]
-        return patches[index][y1:y2, x1:x2]
+    def overlap(i: int, j: int) -> float:
+        left, top = map(max, boxes[i][:2], boxes[j][:2])
+        right, bottom = map(min, boxes[i][2:], boxes[j][2:])
+        first, second = (
+            patches[k][top - y : bottom - y, left - x : right - x]
+            for k, (x, y, _, _) in ((i, boxes[i]), (j, boxes[j]))
+        )
+        shared = np.count_nonzero(first & second)
+        whole = min(areas[i], areas[j]) if over == "smaller" else areas[i] + areas[j] - shared
+        return shared / max(whole, 1)
 
-    kept = []
-    undecided = scores.sort(descending=True, stable=True).indices.cpu().numpy()
-    while len(undecided):
-        best, rest = undecided[0], undecided[1:]
-        kept.append(best)
-        low = np.maximum(boxes[rest, :2], boxes[best, :2])
-        high = np.minimum(boxes[rest, 2:], boxes[best, 2:])
-        shared = np.zeros(len(rest))
-        for k in np.flatnonzero((low < high).all(axis=1)):
-            both = within(best, low[k], high[k]) & within(rest[k], low[k], high[k])
-            shared[k] = np.count_nonzero(both)
-        if over == "smaller":
-            whole = np.minimum(areas[rest], areas[best])
-        else:
-            whole = areas[rest] + areas[best] - shared
-        undecided = rest[shared / np.maximum(whole, 1) <= threshold]
-    return torch.tensor(kept, dtype=torch.long, device=scores.device)
+    alive = np.ones(len(boxes), dtype=bool)
+    for best, rivals in enumerate(_later_neighbours(boxes)):
+        if alive[best]:
+            for rival in rivals[alive[rivals]].tolist():
+                alive[rival] = overlap(best, rival) <= threshold
+    return order[torch.from_numpy(alive).to(order.device)]
+
+
+def _later_neighbours(boxes: Sequence[tuple[int, int, int, int]]) -> list[np.ndarray]:
+    """For each upright box, those after it that touch it."""
+    shapes = shapely.box(*np.reshape(boxes, (-1, 4)).T)
+    box, other = shapely.STRtree(shapes).query(shapes)
+    later = box < other
+    return np.split(other[later], box[later].searchsorted(np.arange(len(boxes))))[1:]
 
 
 def _trim(mask: np.ndarray) -> tuple[np.ndarray, int, int]:
