@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from gwd_ssc.ops import gwd_loss
+from gwd_ssc.ops import gwd_loss, square_angle_loss
 from gwd_ssc.ops.rotated_iou import paired_rotated_iou
 
 STEPS = 361
+STYLES = {"1 − IoU": {"color": "0.75", "linewidth": 5}, "+ square_weight=0.5": {"linestyle": "--"}}
 
 
 def boxes(x: Tensor | float, w: Tensor | float, h: Tensor | float, angle: Tensor | float) -> Tensor:
@@ -46,9 +47,10 @@ def losses(pred: Tensor, label: Tensor) -> dict[str, Tensor]:
     return {
         "1 − IoU": missed,
         "Smooth L1": smooth_l1_loss(deltas, 0 * deltas, reduction="none", beta=1 / 9).sum(dim=1),
-        "GWD, Eq. 6, less its floor of ½": gwd_loss(pred, label) - 0.5,
+        "GWD, Eq. 6 − ½": gwd_loss(pred, label) - 0.5,
         "GWD, normalised": normalised,
-        "GWD, normalised, iou_weight=1": normalised + missed,
+        "+ iou_weight=1": normalised + missed,
+        "+ square_weight=0.5": normalised + 0.5 * square_angle_loss(pred, label),
     }
 
 
@@ -56,10 +58,9 @@ def main(path: str = "docs/images/loss_curves.png") -> None:
     figure, grid = plt.subplots(2, 3, figsize=(11, 6), layout="constrained")
     for axes, ((title, label), (values, *pair)) in zip(grid.flat, cases().items(), strict=True):
         for name, loss in losses(*pair).items():
-            truth = {"color": "0.75", "linewidth": 5} if name == "1 − IoU" else {}
-            axes.plot(values, loss, label=name, **truth)
+            axes.plot(values, loss, label=name, **STYLES.get(name, {}))
         axes.set(title=title, xlabel=label, ylim=(0, None))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=6)
     figure.savefig(path, dpi=80)
 
 

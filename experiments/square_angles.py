@@ -23,6 +23,8 @@ SIZE, FINE, SEEDS = 160, 4, (0, 1, 2)
 # Class: the range of its length, and of its aspect ratio.
 SHAPES = {"square": ((24, 44), (1, 1.1)), "bar": ((36, 64), (3, 4))}
 HEAD = "model.bbox_head"
+IOU, SQUARE = {f"{HEAD}.loss_bbox.iou_weight": 1}, {f"{HEAD}.loss_bbox.square_weight": 0.5}
+CODER = {f"{HEAD}.bbox_coder._delete_": True, f"{HEAD}.bbox_coder.type": "GaussianBoxCoder"}
 ARMS = {
     "Smooth L1": {
         f"{HEAD}.loss_bbox._delete_": True,
@@ -32,12 +34,10 @@ ARMS = {
         f"{HEAD}.bbox_coder.edge_swap": True,
     },
     "GWD": {},
-    "GWD, `iou_weight=1`": {f"{HEAD}.loss_bbox.iou_weight": 1},
-    "the same with `GaussianBoxCoder`": {
-        f"{HEAD}.loss_bbox.iou_weight": 1,
-        f"{HEAD}.bbox_coder._delete_": True,
-        f"{HEAD}.bbox_coder.type": "GaussianBoxCoder",
-    },
+    "GWD, `iou_weight=1`": IOU,
+    "GWD, `square_weight=0.5`": SQUARE,
+    "GWD, `GaussianBoxCoder`, `iou_weight=1`": CODER | IOU,
+    "GWD, `GaussianBoxCoder`, both": CODER | IOU | SQUARE,
 }
 
 

@@ -11,7 +11,7 @@ from gwd_ssc.ops.deform_roi_pool import deform_roi_pool
 from gwd_ssc.ops.feature_align import sample_at_centres
 from gwd_ssc.ops.focal import focal_loss
 from gwd_ssc.ops.gaussian_assign import assign_by_gaussian
-from gwd_ssc.ops.gwd import gwd_loss, squared_gwd
+from gwd_ssc.ops.gwd import gwd_loss, square_angle_loss, squared_gwd
 from gwd_ssc.ops.mask_nms import mask_nms
 from gwd_ssc.ops.rotated_iou import rotated_iou
 from gwd_ssc.ops.rotated_nms import rotated_nms
@@ -30,6 +30,7 @@ __all__ = [
     "rotated_iou",
     "rotated_nms",
     "sample_at_centres",
+    "square_angle_loss",
     "squared_gwd",
     "ssc_loss",
 ]

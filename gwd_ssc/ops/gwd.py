@@ -9,6 +9,8 @@ from gwd_ssc.ops.boxes import at_least_float32
 
 # Sides are taken to be at least this when they divide the distance.
 _SMALLEST_SIDE = 1e-3
+# The log of the aspect ratio at which a box counts as 1/e of a square.
+_SQUARENESS = 0.4
 
 
 def squared_gwd(a: Tensor, b: Tensor) -> Tensor:
@@ -41,6 +43,18 @@ def gwd_loss(
         x = _sqrt(x) / (w1 * h1 * w2 * h2) ** 0.25
     x = _FUNCTIONS[fun](x)
     return (1 - 1 / (tau + x) if tau else x).to(dtype)
+
+
+def square_angle_loss(pred: Tensor, target: Tensor) -> Tensor:
+    """sin²(2 · angle error) for a square target, fading to nothing as the target grows long.
+
+    It gives the angle that GWD cannot see. Its period is a quarter turn, so it has no boundary and
+    is the same however either box is written.
+    """
+    pred, target = at_least_float32(pred), at_least_float32(target)
+    w, h = target[..., 2:4].clamp(min=_SMALLEST_SIDE).unbind(-1)
+    squareness = (-((w / h).log() / _SQUARENESS).square()).exp()
+    return squareness * (2 * (pred[..., 4] - target[..., 4])).sin().square()
 
 
 def check_gwd_form(fun: str, tau: float | None) -> None:

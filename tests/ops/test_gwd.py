@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.linalg import sqrtm
 
-from gwd_ssc.ops import gwd_loss, squared_gwd
+from gwd_ssc.ops import gwd_loss, square_angle_loss, squared_gwd
 
 FORMS = [
     (dict(), lambda d2, size: 1 - 1 / (2 + np.sqrt(d2))),
@@ -96,3 +96,19 @@ def test_a_perfect_box_costs_a_half_and_stays(random_boxes):
 def test_bad_forms_are_named(form):
     with pytest.raises(ValueError, match=str(*form.values())):
         gwd_loss(torch.ones(1, 5), torch.ones(1, 5), **form)
+
+
+def test_the_square_term_turns_a_square_that_gwd_leaves_and_has_no_boundary(random_boxes):
+    target = torch.tensor([[0, 0, 30, 30, 0.2], [0, 0, 90, 20, 0.2]])
+    pred = (target + torch.tensor([0, 0, 0, 0, math.pi / 8])).requires_grad_()
+    assert torch.autograd.grad(gwd_loss(pred, target)[0], pred)[0][0, 4] == 0
+    losses = square_angle_loss(pred, target)
+    assert losses.tolist() == pytest.approx([0.5, 0], abs=1e-6)
+    assert torch.autograd.grad(losses[0], pred)[0][0].tolist() == pytest.approx([0, 0, 0, 0, 2])
+
+    a, b = (random_boxes(200, seed, sides=(20, 30)) for seed in (0, 1))
+    a_swapped, b_swapped = (
+        x[:, [0, 1, 3, 2, 4]] + torch.tensor([0, 0, 0, 0, math.pi / 2]) for x in (a, b)
+    )
+    for pair in (a_swapped, b), (a, b_swapped):
+        assert torch.allclose(square_angle_loss(*pair), square_angle_loss(a, b), atol=1e-5)

@@ -160,3 +160,11 @@ def test_nms_is_by_class_and_capped(configured):
     rivals = (found.labels[:, None] == found.labels) & ~torch.eye(7, dtype=torch.bool)
     assert len(found) == 7
     assert rotated_iou(found.bboxes, found.bboxes)[rivals].max() <= 0.1
+
+
+def test_the_loss_adds_its_iou_and_square_terms():
+    target = torch.tensor([[0.0, 0, 20, 20, 0]])
+    pred = torch.tensor([[0.0, 0, 20, 20, torch.pi / 4]])
+    loss = GWDLoss("log", None, loss_weight=2, iou_weight=3, square_weight=5)
+    # GWD is 0, and a square has an IoU of 1 / √2 with itself turned by 45°.
+    assert loss(pred, target).item() == pytest.approx(2 * (3 * (1 - 0.5**0.5) + 5))

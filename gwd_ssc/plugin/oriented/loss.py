@@ -5,7 +5,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from gwd_ssc.errors import UserError
-from gwd_ssc.ops.gwd import check_gwd_form, gwd_loss
+from gwd_ssc.ops.gwd import check_gwd_form, gwd_loss, square_angle_loss
 from gwd_ssc.ops.rotated_iou import differentiable_iou
 
 
@@ -18,7 +18,7 @@ class UndecodedBoxesError(UserError, ValueError):
 class GWDLoss(nn.Module):
     """A head's `loss_bbox`. `fun`, `tau` and `normalize` are as in `gwd_ssc.ops.gwd_loss`.
 
-    `iou_weight` adds that much of 1 − IoU, which teaches the angle of a square too.
+    `iou_weight` adds that much of 1 − IoU, and `square_weight` of `square_angle_loss`.
     """
 
     def __init__(
@@ -29,6 +29,7 @@ class GWDLoss(nn.Module):
         reduction: str = "mean",
         loss_weight: float = 1.0,
         iou_weight: float = 0.0,
+        square_weight: float = 0.0,
     ) -> None:
         super().__init__()
         check_gwd_form(fun, tau)
@@ -38,6 +39,7 @@ class GWDLoss(nn.Module):
         self.reduction = reduction
         self.loss_weight = loss_weight
         self.iou_weight = iou_weight
+        self.square_weight = square_weight
 
     def forward(
         self,
@@ -58,6 +60,8 @@ class GWDLoss(nn.Module):
         losses = gwd_loss(pred, target, self.fun, self.tau, self.normalize)
         if self.iou_weight:
             losses = losses + self.iou_weight * (1 - differentiable_iou(pred, target))
+        if self.square_weight:
+            losses = losses + self.square_weight * square_angle_loss(pred, target)
         losses = losses * (self.loss_weight * weight[rows].mean(dim=1, dtype=losses.dtype))
         reduction = reduction_override or self.reduction
         if reduction == "none":
