@@ -31,11 +31,10 @@ def focal_loss(
     logits, classes = at_least_float32(logits), logits.shape[1]
     hit_weight, miss_weight = (1, 1) if alpha is None else (alpha, 1 - alpha)
     positive = labels < classes
-    background = _Background.apply(logits, weights.to(logits).masked_fill(positive, 0), gamma)
+    rows, negatives = positive.nonzero()[:, 0], weights.to(logits).masked_fill(positive, 0)
+    background, logits = _Background.apply(logits, negatives, gamma, rows)
 
-    rows = positive.nonzero()[:, 0]
     hit = labels[rows, None] == torch.arange(classes, device=labels.device)
-    logits = logits.index_select(0, rows)
     targets = hit.to(logits) if quality is None else hit * quality[rows, None].to(logits)
     losses = binary_cross_entropy_with_logits(logits, targets, reduction="none")
     losses = losses * (targets - logits.sigmoid()).abs() ** gamma * weights[rows, None]
@@ -45,11 +44,16 @@ def focal_loss(
 
 
 class _Background(torch.autograd.Function):
-    """Σ weight · p^gamma · −log(1 − p). Autograd would keep six tensors of the logits' size."""
+    """Σ weight · p^gamma · −log(1 − p). Autograd would keep six tensors of the logits' size.
+
+    It also selects the logits' `rows`, whose gradient would otherwise be one more such tensor.
+    """
 
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, weights: Tensor, gamma: float) -> Tensor:
-        ctx.gradient = torch.empty_like(logits)
+    def forward(
+        ctx: Any, logits: Tensor, weights: Tensor, gamma: float, rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.gradient, ctx.rows = torch.empty_like(logits), rows
         size = max(1, _CHUNK.get(logits.device.type, 1 << 24) // logits.shape[1])
         total = logits.new_zeros((), dtype=torch.float64)
         for x, weight, out in zip(
@@ -60,8 +64,8 @@ class _Background(torch.autograd.Function):
             losses = softplus(x).mul_(focus)
             total += losses.sum()
             torch.lerp(losses.mul_(gamma), focus, p, out=out)
-        return total.to(logits.dtype)
+        return total.to(logits.dtype), logits.index_select(0, rows)
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.gradient * scale, None, None
+    def backward(ctx: Any, scale: Tensor, selected: Tensor) -> tuple[Tensor, None, None, None]:
+        return (ctx.gradient * scale).index_add_(0, ctx.rows, selected), None, None, None
