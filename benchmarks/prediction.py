@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import mmcv
 import numpy as np
 from harness import Inputs, Row, apart, check, once
 
@@ -17,6 +18,7 @@ from gwd_ssc.data import Split, load_split
 from gwd_ssc.plugin.checkpoints import read_checkpoint
 
 TIMED = {"dota": 40, "icdar2015": 10}
+COMPARED = 5
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
@@ -27,7 +29,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
             kind = read_checkpoint(path)["settings"]["model"]["type"]
             # The stock R3Det reads its features at the transposed place.
             if not amp and kind != "R3Det":
-                check(np.allclose(best, expected, atol=0.01), "each image's best score")
+                check(np.allclose(best, expected, atol=1e-3), "each image's best score")
             title = f"prediction, {kind}, an image, {'--amp' if amp else 'float32'}"
             yield Row(title, stock, ours, f"score {100 * score:.2f}")
 
@@ -39,6 +41,20 @@ def setting(inputs: Inputs, path: Path) -> tuple[dict[str, Any], str, Split]:
     return checkpoint, "dota", load_split("dota", inputs.data / "ssdd", "test")
 
 
+def scale_of(checkpoint: dict[str, Any]) -> tuple[int, int]:
+    settings = checkpoint["settings"]
+    scales = settings["model"].get("test_scales") or [settings["test_pipeline"][1]["scale"]]
+    return tuple(scales[0])
+
+
+def at_scale(inputs: Inputs, checkpoint: dict[str, Any], images: list[Any]) -> list[str]:
+    """Copies to compare results on, which neither side resizes: they round it differently."""
+    paths = [str(inputs.scratch / f"{number}.bmp") for number in range(COMPARED)]
+    for image, path in zip(images, paths, strict=False):
+        mmcv.imwrite(mmcv.imrescale(mmcv.imread(image), scale_of(checkpoint)), path)
+    return paths
+
+
 def our_side(inputs: Inputs, path: Path, amp: bool) -> tuple[float, list[float], float]:
     checkpoint, protocol, split = setting(inputs, path)
     scales = checkpoint["settings"]["model"].get("test_scales")  # Stock tests at one scale.
@@ -47,7 +63,7 @@ def our_side(inputs: Inputs, path: Path, amp: bool) -> tuple[float, list[float],
     images, count = [record.image for record in split.records], TIMED[protocol]
     list(map(detector, images[-count // 2 :]))
     seconds, results = once(lambda: list(map(detector, images[:count])))
-    best = [result.scores.max(initial=0) for result in results]
+    best = [detector(file).scores.max(initial=0) for file in at_scale(inputs, checkpoint, images)]
     found = {
         record.id: scoring.Detections(result.polygons, result.scores, result.names)
         for record, result in zip(
@@ -65,8 +81,7 @@ def stock_side(inputs: Inputs, path: Path) -> tuple[float, list[float]]:
 
     checkpoint, protocol, split = setting(inputs, path)
     settings = copy.deepcopy(checkpoint["settings"])
-    scale = (settings["model"].get("test_scales") or [settings["test_pipeline"][1].get("scale")])[0]
-    resize = {"type": "mmdet.Resize", "scale": tuple(scale), "keep_ratio": True}
+    resize = {"type": "mmdet.Resize", "scale": scale_of(checkpoint), "keep_ratio": True}
     pipeline = [{"type": "LoadImageFromFile"}, resize, {"type": "mmdet.PackDetInputs"}]
     cfg = Config({key: settings[key] for key in ("model", "default_scope")})
     cfg.test_dataloader = {"dataset": {"pipeline": pipeline}}
@@ -80,5 +95,5 @@ def stock_side(inputs: Inputs, path: Path) -> tuple[float, list[float]]:
 
     images, count = [str(record.image) for record in split.records], TIMED[protocol]
     best(images[-count // 2 :])
-    seconds, scores = once(lambda: best(images[:count]))
-    return seconds / count, scores
+    seconds = once(lambda: best(images[:count]))[0]
+    return seconds / count, best(at_scale(inputs, checkpoint, images))
