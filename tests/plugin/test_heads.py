@@ -9,13 +9,14 @@ from mmdet.models.losses import FocalLoss, QualityFocalLoss
 from mmdet.structures import DetDataSample
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
+from mmrotate.models.task_modules import DeltaXYWHTRBBoxCoder
 from mmrotate.structures import QuadriBoxes, RotatedBoxes
 
 from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
 from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.plugin.assigner import GaussianAssigner
 from gwd_ssc.plugin.engine.config import sections
-from gwd_ssc.plugin.oriented import CrowdSampler, RandomView
+from gwd_ssc.plugin.oriented import CrowdSampler, GaussianBoxCoder, RandomView
 
 STOCK = {
     "SparseRetinaHead": "mmdet.RetinaHead",
@@ -157,3 +158,12 @@ def test_the_crowd_sampler_gives_each_image_its_share_and_each_epoch_its_order()
     assert list(sampler) == first
     sampler.set_epoch(1)
     assert list(sampler) != first
+
+
+def test_the_gaussian_coder_keeps_centres_in_the_image_as_the_stock_one_does():
+    anchors = RotatedBoxes([[-9, 70, 8, 8, 0], [99, -3, 8, 8, 0], [20, 30, 8, 8, 0]])
+    ours, stock = (
+        coder.decode(anchors, torch.zeros(3, 5), max_shape=(50, 80)).centers
+        for coder in (GaussianBoxCoder(), DeltaXYWHTRBBoxCoder())
+    )
+    assert ours.tolist() == stock.tolist() == [[0, 49], [79, 0], [20, 30]]

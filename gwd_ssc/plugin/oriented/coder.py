@@ -26,5 +26,9 @@ class GaussianBoxCoder(BaseBBoxCoder):
     def decode(
         self, bboxes: RotatedBoxes | Tensor, bboxes_pred: Tensor, max_shape: Any = None
     ) -> RotatedBoxes:
-        """`max_shape` is unused: a centre may lie outside the image."""
-        return RotatedBoxes(decode_gaussian(get_box_tensor(bboxes), bboxes_pred), clone=False)
+        """With a (height, width), centres stay in the image, as in stock coders and in ONNX."""
+        boxes = decode_gaussian(get_box_tensor(bboxes), bboxes_pred)
+        if max_shape is not None:
+            boxes[:, 0] = boxes[:, 0].clamp(0, max_shape[1] - 1)
+            boxes[:, 1] = boxes[:, 1].clamp(0, max_shape[0] - 1)
+        return RotatedBoxes(boxes, clone=False)
