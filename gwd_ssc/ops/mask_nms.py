@@ -52,19 +52,14 @@ def mask_nms(
         return shared / max(whole, 1)
 
     alive = np.ones(len(boxes), dtype=bool)
-    for best, rivals in enumerate(_later_neighbours(boxes)):
+    tree = shapely.STRtree(shapely.box(*np.reshape(boxes, (-1, 4)).T))
+    for best, box in enumerate(tree.geometries):
+        # Only survivors look for neighbours, so a pile of masks never becomes all its pairs.
         if alive[best]:
-            for rival in rivals[alive[rivals]].tolist():
+            rivals = tree.query(box)
+            for rival in rivals[alive[rivals] & (rivals > best)].tolist():
                 alive[rival] = overlap(best, rival) <= threshold
     return order[torch.from_numpy(alive).to(order.device)]
-
-
-def _later_neighbours(boxes: Sequence[tuple[int, int, int, int]]) -> list[np.ndarray]:
-    """For each upright box, those after it that touch it."""
-    shapes = shapely.box(*np.reshape(boxes, (-1, 4)).T)
-    box, other = shapely.STRtree(shapes).query(shapes)
-    later = box < other
-    return np.split(other[later], box[later].searchsorted(np.arange(len(boxes))))[1:]
 
 
 def _trim(mask: np.ndarray) -> tuple[np.ndarray, int, int]:
