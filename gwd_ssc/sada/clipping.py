@@ -22,30 +22,30 @@ class Clipped(NamedTuple):
 
 
 def clip_texts(
-    texts: Sequence[Sequence[np.ndarray]],
-    image_size: Size,
-    factor: float,
-    window: tuple[int, int, int, int],
+    texts: Sequence[Sequence[np.ndarray]], image_size: Size, matrix: np.ndarray, crop_size: Size
 ) -> list[Clipped]:
-    """The texts that reach into a window (x1, y1, x2, y2) of the image scaled by `factor`.
+    """The texts that reach into a crop, to whose pixels the (2, 3) `matrix` maps the image.
 
     A text is one or more (K, 2) polygons in original pixels. A cut can leave several pieces.
     """
-    low, high = np.array(window[:2]), np.array(window[2:])
+
+    def in_crop(points: np.ndarray) -> np.ndarray:
+        return points @ matrix[:, :2].T + matrix[:, 2]
+
     clipped = []
     for number, text in enumerate(texts):
-        pieces = [piece * factor - low for piece in text]
+        pieces = list(map(in_crop, text))
         points = np.concatenate(pieces)
         first, last = points.min(axis=0), points.max(axis=0)
-        if (last <= 0).any() or (first >= high - low).any():
+        if (last <= 0).any() or (first >= crop_size).any():
             continue
-        if (first >= 0).all() and (last <= high - low).all():
+        if (first >= 0).all() and (last <= crop_size).all():
             clipped.append(Clipped(number, pieces, sliver=False))
             continue
         # What lies beyond the image was never visible, so it does not count as cut off.
-        image = shapely.box(*-low, *(np.multiply(image_size, factor) - low))
+        image = shapely.transform(shapely.box(0, 0, *image_size), in_crop)
         whole = shapely.union_all(regions(pieces)) & image
-        kept = whole & shapely.box(0, 0, *(high - low))
+        kept = whole & shapely.box(0, 0, *crop_size)
         parts = [part for part in shapely.get_parts(kept) if part.area > 0]
         if parts:
             x1, y1, x2, y2 = kept.bounds

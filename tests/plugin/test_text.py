@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+import shapely
 import torch
 from mmdet.models import SingleRoIExtractor
 from mmdet.structures.bbox import HorizontalBoxes
@@ -105,6 +106,28 @@ def test_the_crop_transform_keeps_pixels_and_labels_together(masks):
     draws = [crop(dict(results)) for _ in range(40)]
     counted = {label for out in draws for label in out["gt_bboxes_labels"][~out["gt_ignore_flags"]]}
     assert counted == {0, 1, 2, 3}
+
+
+def test_a_jittered_crop_s_polygons_lie_on_their_pixels():
+    labelled, image = rectangles((100, 100, 190, 120)), np.zeros((400, 600, 3), np.uint8)
+    image[100:120, 100:190] = 255
+    results = dict(img=image, gt_bboxes=labelled.bboxes.numpy(), gt_masks=labelled.masks)
+    results.update(gt_bboxes_labels=np.arange(1), sada_crop=(0, 190, 120))
+    crop = text.SADACrop(zoom=1.5, turn=20, scales=[(800, 1200)], ranges=[(0, None)], crop_size=200)
+    np.random.seed(0)
+    outlines = []
+    for _ in range(30):
+        out = crop(dict(results))
+        outline = shapely.Polygon(out["gt_masks"].masks[0][0].reshape(-1, 2))
+        rows, columns = np.nonzero(out["img"][..., 0] > 127)
+        assert outline.area == pytest.approx(len(rows), rel=0.03)
+        centre = columns.mean() + 0.5, rows.mean() + 0.5
+        assert outline.centroid.coords[0] == pytest.approx(centre, abs=0.3)
+        assert shapely.contains_xy(outline.buffer(0.5), columns + 0.5, rows + 0.5).all()
+        assert out["gt_bboxes"][0] == pytest.approx(outline.bounds, abs=1e-3)
+        outlines.append(outline)
+    assert np.ptp(shapely.area(outlines)) > 4000
+    assert min(outline.area / outline.envelope.area for outline in outlines) < 0.5
 
 
 def test_every_real_word_counts_in_some_crop(configured, shared_data):

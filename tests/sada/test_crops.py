@@ -106,7 +106,8 @@ def test_clipping_keeps_pieces_marks_slivers_and_drops_the_rest():
         np.array([[60, 70], [60, 30], [90, 30], [90, 70], [80, 70], [80, 40], [70, 40], [70, 70]])
     ]
     texts = [box(60, 60, 80, 70), box(30, 60, 70, 70), box(0, 60, 55, 70), box(0, 0, 9, 9), arch]
-    whole, half, sliver, legs = clip_texts(texts, (200, 200), 2.0, (100, 100, 300, 300))
+    matrix = np.array([[2, 0, -100], [0, 2, -100]])
+    whole, half, sliver, legs = clip_texts(texts, (200, 200), matrix, (200, 200))
     assert (whole.number, half.number, sliver.number, legs.number) == (0, 1, 2, 4)
     assert (whole.sliver, half.sliver, sliver.sliver, legs.sliver) == (False, False, True, False)
     assert shapely.Polygon(half.pieces[0]).equals(shapely.box(0, 20, 40, 40))

@@ -28,10 +28,14 @@ class SADACrop(BaseTransform):
     be polygons, bitmaps or absent.
 
     Args:
+        zoom: the crop is enlarged or shrunk about its centre, by up to this factor.
+        turn: and turned either way, by up to this many degrees.
         pyramid: `scales`, `ranges` and `crop_size`, as for `gwd_ssc.sada.pyramid.Pyramid`.
     """
 
-    def __init__(self, **pyramid: Any) -> None:
+    def __init__(self, zoom: float = 1.0, turn: float = 0.0, **pyramid: Any) -> None:
+        self.zoom = zoom
+        self.turn = turn
         self.pyramid = Pyramid(**pyramid)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
@@ -43,20 +47,21 @@ class SADACrop(BaseTransform):
         factor = float(self.pyramid.factors(size)[level])
         ends = np.minimum(np.add((x, y), self.pyramid.crop_size), scaled_size(size, factor))
         width, height = (ends - (x, y)).tolist()
+        jitter, centre = self._jitter(), np.array([width, height]) / 2
+        matrix = np.column_stack([factor * jitter, centre - jitter @ (centre + (x, y))])
 
         if isinstance(masks, PolygonMasks):
             texts = [[piece.reshape(-1, 2) for piece in mask] for mask in masks]
         else:
             texts = [[box[CORNERS]] for box in boxes]
-        clipped = clip_texts(texts, size, factor, (x, y, x + width, y + height))
+        clipped = clip_texts(texts, size, matrix, (width, height))
         kept = np.array([text.number for text in clipped], dtype=np.intp)
         slivers = np.array([text.sliver for text in clipped], dtype=bool)
         in_range = self.pyramid.in_range(boxes, size)[level]
         boxes = bounds([np.concatenate(text.pieces) for text in clipped]).astype(np.float32)
 
         # OpenCV puts whole coordinates at pixel centres.
-        shift = (factor - 1) / 2
-        matrix = np.array([[factor, 0, shift - x], [0, factor, shift - y]])
+        matrix[:, 2] += (matrix[:, :2].sum(axis=1) - 1) / 2
 
         def cut(array: np.ndarray) -> np.ndarray:
             """Only the crop's own pixels are ever scaled."""
@@ -75,6 +80,12 @@ class SADACrop(BaseTransform):
             bitmaps = [cut(mask.astype(np.uint8)) for mask in masks.masks[kept]]
             results["gt_masks"] = BitmapMasks(bitmaps, height, width)
         return results
+
+    def _jitter(self) -> np.ndarray:
+        if self.zoom == 1 and not self.turn:  # No draw, which would shift those of later steps.
+            return np.eye(2)
+        zooming, turning = np.random.uniform(-1, 1, 2)
+        return cv2.getRotationMatrix2D((0, 0), self.turn * turning, self.zoom**zooming)[:, :2]
 
     def _any_crop(self, size: tuple[int, int], boxes: np.ndarray) -> tuple[int, ...]:
         # NumPy's global state is the one that MMEngine seeds in each worker.
