@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwd_ssc.sada.pyramid import Pyramid, Size, scaled_size, within
+from gwd_ssc.sada.pyramid import Pyramid, Size, scaled_size
 
 # SNIPER's grid strides of 56 to 59 pixels, as fractions of a 512-pixel crop.
 _STRIDES = (56 / 512, 59 / 512)
@@ -44,8 +44,8 @@ def negative_crops(
     """
     factor = pyramid.factors(image_size)[level]
     size, side = scaled_size(image_size, factor), pyramid.crop_size
-    short_edges = (proposals[:, 2:] - proposals[:, :2]).min(axis=1)
-    boxes = (proposals[within(short_edges, pyramid.ranges[level])] * factor).clip(0, size * 2)
+    counts = pyramid.in_own_range(proposals, image_size)[level]
+    boxes = (proposals[counts] * factor).clip(0, size * 2)
     seen = _holds(positives[:, 0], side, boxes, 0) & _holds(positives[:, 1], side, boxes, 1)
     return _greedy_cover(_grid(size, side, rng), side, boxes[~seen.any(axis=0)], more_than, rng)
 

@@ -33,11 +33,13 @@ class Pyramid:
         ranges: for each level, the short edges of the upright boxes that count there, in
             original pixels.
         crop_size: the side of a crop, in scaled pixels.
+        ranges_at: a scale in whose pixels the ranges are instead, so that they suit any image.
     """
 
     scales: Sequence[Sequence[float]] = ((1400, 2000), (800, 1280), (512, 512))
     ranges: Sequence[Sequence[float | None]] = ((0, 100), (30, 160), (120, None))
     crop_size: int = 512
+    ranges_at: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if not self.scales or len(self.scales) != len(self.ranges):
@@ -48,6 +50,12 @@ class Pyramid:
     def factors(self, image_size: Size) -> np.ndarray:
         return np.array([scale_factor(image_size, scale) for scale in self.scales])
 
+    def in_own_range(self, boxes: np.ndarray, image_size: Size) -> np.ndarray:
+        """(levels, N): whose range holds each of (N, 4) boxes in original pixels."""
+        unit = scale_factor(image_size, self.ranges_at) if self.ranges_at else 1
+        short_edges = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) * unit
+        return np.array([within(short_edges, limits) for limits in self.ranges])
+
     def in_range(self, boxes: np.ndarray, image_size: Size) -> np.ndarray:
         """(levels, N): where each of (N, 4) boxes in original pixels counts.
 
@@ -56,7 +64,7 @@ class Pyramid:
         """
         boxes = boxes.clip(0, image_size * 2)
         sides = boxes[:, 2:] - boxes[:, :2]
-        counts = np.array([within(sides.min(axis=1), limits) for limits in self.ranges])
+        counts = self.in_own_range(boxes, image_size)
         # A window starts on a whole pixel, so it needs one to spare.
         fits = self.factors(image_size)[:, None] * sides.max(axis=1) <= self.crop_size - 1
         fits[-1] = True

@@ -29,6 +29,15 @@ def test_small_text_goes_to_the_finest_scale():
     ]
 
 
+@pytest.mark.parametrize("zoom", [0.25, 3])
+def test_ranges_at_a_scale_treat_an_enlarged_image_as_the_original(zoom):
+    boxes = np.array([[0, 0, 200, 20], [0, 0, 200, 50], [0, 0, 200, 130], [0, 0, 1200, 20]])
+    size = int(1280 * zoom), int(720 * zoom)
+    expected = Pyramid().in_range(boxes, (1280, 720))
+    assert (Pyramid(ranges_at=(720, 1280)).in_range(boxes * zoom, size) == expected).all()
+    assert (Pyramid().in_range(boxes * zoom, size) != expected).any()
+
+
 def test_a_line_too_long_for_its_scale_also_counts_where_it_fits():
     boxes = np.array([[0, 0, 450, 20], [0, 0, 1200, 20]])
     assert Pyramid().in_range(boxes, (1280, 720)).T.tolist() == [

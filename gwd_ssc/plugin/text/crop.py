@@ -30,7 +30,7 @@ class SADACrop(BaseTransform):
     Args:
         zoom: the crop is enlarged or shrunk about its centre, by up to this factor.
         turn: and turned either way, by up to this many degrees.
-        pyramid: `scales`, `ranges` and `crop_size`, as for `gwd_ssc.sada.pyramid.Pyramid`.
+        pyramid: the fields of `gwd_ssc.sada.pyramid.Pyramid`.
     """
 
     def __init__(self, zoom: float = 1.0, turn: float = 0.0, **pyramid: Any) -> None:
@@ -48,7 +48,7 @@ class SADACrop(BaseTransform):
         ends = np.minimum(np.add((x, y), self.pyramid.crop_size), scaled_size(size, factor))
         width, height = (ends - (x, y)).tolist()
         jitter, centre = self._jitter(), np.array([width, height]) / 2
-        matrix = np.column_stack([factor * jitter, centre - jitter @ (centre + (x, y))])
+        matrix = np.column_stack([factor * jitter, centre - jitter @ (centre + np.array([x, y]))])
 
         if isinstance(masks, PolygonMasks):
             texts = [[piece.reshape(-1, 2) for piece in mask] for mask in masks]
