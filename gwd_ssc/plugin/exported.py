@@ -32,7 +32,7 @@ class ExportedNetwork:
 
     def take_over(self, model: Any) -> None:
         """Leave `model` only its pre- and post-processing."""
-        self.threshold = model.least_score
+        self.threshold = model.test_cfg.get("rcnn", model.test_cfg).score_thr
         model.propose = self.propose
         del model.backbone
 

@@ -101,7 +101,6 @@ def load_member(path: StrPath, cfg: Config) -> Trained:
     if "network" not in file:
         options["model.test_cfg"] = tested["test_cfg"]
         if "roi_head" in tested:
-            options["model.vote_edges"] = tested.get("vote_edges")
             postprocessor = tested["roi_head"]["postprocessor"]
             options["model.roi_head.postprocessor"] = {**postprocessor, "_delete_": True}
     return _build(path, file, None, options, default_device())

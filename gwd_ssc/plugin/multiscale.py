@@ -54,23 +54,12 @@ class MultiScale(BaseDetector):
         check_scales(test_scales or [])
         self.test_scales = test_scales
 
-    @property
-    def least_score(self) -> float:
-        """What the candidates of `propose` exceed."""
-        return self.test_cfg.get("rcnn", self.test_cfg).score_thr
-
     def propose(self, batch: Tensor, samples: SampleList) -> list[InstanceData]:
         """Each image's candidates, in the pixels of `batch`."""
         raise NotImplementedError
 
     def scale_boxes(self, boxes: Tensor, x: float, y: float) -> Tensor:
         raise NotImplementedError
-
-    def gather(
-        self, found: Sequence[InstanceData], scales: Sequence[Scale], sample: DetDataSample
-    ) -> InstanceData:
-        """One image's candidates at each of the `scales`, as one set."""
-        return InstanceData.cat(found)
 
     def suppress(self, candidates: InstanceData, sample: DetDataSample) -> InstanceData:
         raise NotImplementedError
@@ -82,10 +71,7 @@ class MultiScale(BaseDetector):
         given = batch_inputs, batch_data_samples
         if self.test_scales:
             by_scale = [self._at_scale(*given, scale) for scale in self.test_scales]
-            gathered = [
-                self.gather(found, self.test_scales, sample)
-                for *found, sample in zip(*by_scale, batch_data_samples, strict=True)
-            ]
+            gathered = [InstanceData.cat(own) for own in zip(*by_scale, strict=True)]
         else:
             gathered = self._in_original_pixels(*given) if rescale else self.propose(*given)
         kept = list(map(self.suppress, gathered, batch_data_samples))
