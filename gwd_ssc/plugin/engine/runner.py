@@ -29,6 +29,8 @@ _NOTICES = (
     "Distributed training is not used",
     'Failed to search registry with scope "mmrotate" in the "optim',
     "Hooks will be executed",
+    "paramwise_options --",
+    "is skipped since its requires_grad=False",
 )
 
 
@@ -148,7 +150,7 @@ class DetectorRunner(Runner):
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
-        logger.addFilter(lambda record: not str(record.msg).startswith(_NOTICES))
+        logger.addFilter(lambda record: not any(text in str(record.msg) for text in _NOTICES))
         return logger
 
     def _log_env(self, env_cfg: dict[str, Any]) -> None:
