@@ -179,6 +179,37 @@ def test_the_exported_text_model_finds_the_same(demo, tmp_path):
     assert len(theirs(np.zeros((40, 300, 3), np.uint8))) == 0
 
 
+@pytest.mark.parametrize(
+    ("name", "data", "options"),
+    [
+        (
+            "retinanet_r18_recommended_custom",
+            "aerial_data",
+            "image_scale=160,160 view_size=96 model.test_cfg.score_thr=0.005 "
+            "model.test_cfg.max_per_img=5 train_cfg.max_epochs=2",
+        ),
+        (
+            "mask_rcnn_r18_recommended_custom",
+            "text_data",
+            "sada_scales=[(192,192)] sada_ranges=[(0,None)] crop_size=128 mining.max_images=1 "
+            "model.test_scales=[(192,192)] model.test_cfg.rcnn.score_thr=0.0 "
+            "model.test_cfg.rcnn.max_per_img=5 train_cfg.max_epochs=1",
+        ),
+    ],
+)
+def test_the_recommended_configs_train_reopen_and_export(request, tmp_path, name, data, options):
+    root = request.getfixturevalue(data)
+    options += " val_split=None train_subset=0,1 amp=False workers=0 model.backbone.init_cfg=None"
+    settings = [f"data_root={root}", *options.split()]
+    assert main(["train", name, "--work-dir", str(tmp_path), "--cfg-options", *settings]) == 0
+    assert main(["export", str(tmp_path / "model.safetensors")]) == 0
+    image = min(root.glob("test/**/*.jpg"))
+    found = [
+        Detector(tmp_path / f"model.{end}", device="cpu")(image) for end in ("onnx", "safetensors")
+    ]
+    assert_same(*found, tolerance=0.15)
+
+
 def test_r3det_exports_with_standard_operators(aerial_data, tmp_path):
     import onnx
 
