@@ -5,7 +5,7 @@ import resource
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from gwd_ssc.data.files import atomic_write
 
-METRICS = ("AP50", "AP75", "AP50:95")
+APS = ("AP50", "AP75", "AP50:95")
 
 
 class Run(NamedTuple):
@@ -25,12 +25,23 @@ class Run(NamedTuple):
 
     def scores(self, split: str) -> dict[str, float]:
         """On 'val' or 'test', with the `minutes` of CPU time that training took."""
-        path = self.folder / f"{split}.json"
+        return self.measured(split, lambda: self._test(split))
+
+    def measured(self, name: str, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """What `measure` says of the trained model, kept under `name`, with the `minutes`."""
+        path = self.folder / f"{name}.json"
         with self.lock():
             if not path.exists():
                 minutes = self._train()
-                _write(path, {**self._test(split), "minutes": minutes})
+                _write(path, {**measure(), "minutes": minutes})
         return json.loads(path.read_text())
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model.safetensors"
+
+    def settings(self, **more: Any) -> list[str]:
+        return [f"{key}={value}" for key, value in {**self.options, **more}.items()]
 
     def lock(self, timeout: float = -1) -> FileLock:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -39,7 +50,7 @@ class Run(NamedTuple):
     def _train(self) -> float:
         path = self.folder / "minutes.json"
         minutes = json.loads(path.read_text()) if path.exists() else 0
-        if not (self.folder / "model.safetensors").exists():
+        if not self.model.exists():
             before = _cpu_minutes()
             try:
                 self._call("train", self.config, "--resume", options={"val_split": None})
@@ -52,19 +63,18 @@ class Run(NamedTuple):
 
     def _test(self, split: str) -> dict[str, float]:
         held_out = {"test_split": "$val_split", "test_dataloader.dataset.subset": "$val_subset"}
-        model = str(self.folder / "model.safetensors")
-        self._call("test", self.config, model, options=held_out if split == "val" else {})
+        self._call("test", self.config, str(self.model), options=held_out if split == "val" else {})
         logged = json.loads(max(self.folder.glob("2*/2*.json")).read_text())
         return {name.removeprefix("official/"): value for name, value in logged.items()}
 
     def _call(self, *arguments: str, options: Mapping[str, Any]) -> None:
-        settings = [f"{key}={value}" for key, value in {**self.options, **options}.items()]
+        settings = self.settings(**options)
         command = [sys.executable, "-m", "gwd_ssc", *arguments, "--work-dir", str(self.folder)]
         with (self.folder / "output.log").open("a") as log:
             subprocess.run([*command, "--cfg-options", *settings], stdout=log, check=True)
 
 
-def finish(runs: Iterable[Run], split: str) -> None:
+def finish(runs: Iterable[Run], measure: Callable[[Run], object]) -> None:
     """Make the runs that no other process is making, so that copies of a study share its work."""
     for run in runs:
         try:
@@ -72,17 +82,17 @@ def finish(runs: Iterable[Run], split: str) -> None:
                 pass
         except Timeout:
             continue
-        run.scores(split)
+        measure(run)
 
 
-def print_table(arms: dict[str, list[Run]]) -> None:
+def print_table(arms: dict[str, list[Run]], metrics: Sequence[str] = APS) -> None:
     """Each arm's runs, a seed each, on the test split."""
     by_seed = zip(*arms.values(), strict=True)
-    finish([run for runs in by_seed for run in runs], "test")
-    print(f"\n| arm | {' | '.join(METRICS)} | CPU minutes |\n|{'---|' * 5}")
+    finish([run for runs in by_seed for run in runs], lambda run: run.scores("test"))
+    print(f"\n| arm | {' | '.join(metrics)} | CPU minutes |\n|{'---|' * (len(metrics) + 2)}")
     for name, runs in arms.items():
         scores = [run.scores("test") for run in runs]
-        cells = [spread([one[metric] for one in scores]) for metric in METRICS]
+        cells = [spread([one[metric] for one in scores]) for metric in metrics]
         minutes = sum(one["minutes"] for one in scores) / len(scores)
         print(f"| {name} | {' | '.join(cells)} | {minutes:.1f} |", flush=True)
 

@@ -14,6 +14,7 @@ import numpy as np
 import shapely
 from PIL import Image, ImageDraw
 from runs import Run, finish, spread
+from ssdd_losses import loss_options
 
 from gwd_ssc import Detector
 from gwd_ssc.data import load_split
@@ -26,13 +27,7 @@ HEAD = "model.bbox_head"
 IOU, SQUARE = {f"{HEAD}.loss_bbox.iou_weight": 1}, {f"{HEAD}.loss_bbox.square_weight": 0.5}
 CODER = {f"{HEAD}.bbox_coder._delete_": True, f"{HEAD}.bbox_coder.type": "GaussianBoxCoder"}
 ARMS = {
-    "Smooth L1": {
-        f"{HEAD}.loss_bbox._delete_": True,
-        f"{HEAD}.loss_bbox.type": "mmdet.SmoothL1Loss",
-        f"{HEAD}.loss_bbox.beta": 1 / 9,
-        f"{HEAD}.reg_decoded_bbox": False,
-        f"{HEAD}.bbox_coder.edge_swap": True,
-    },
+    "Smooth L1": loss_options("smooth_l1", weight=1),
     "GWD": {},
     "GWD, `iou_weight=1`": IOU,
     "GWD, `square_weight=0.5`": SQUARE,
@@ -97,8 +92,8 @@ def main() -> None:
             )
             for seed in SEEDS
         ]
-        finish(runs, "test")
-        errors = [angle_errors(run.folder / "model.safetensors", root) for run in runs]
+        finish(runs, lambda run: run.scores("test"))
+        errors = [angle_errors(run.model, root) for run in runs]
         cells = [spread([one[group] for one in errors], digits=1) for group in errors[0]]
         cells.append(spread([run.scores("test")["AP75"] for run in runs]))
         print(f"| {name} | {' | '.join(cells)} |", flush=True)

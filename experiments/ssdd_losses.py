@@ -28,7 +28,7 @@ class Study:
         self.root, self.folder = root, folder
 
     def retinanet(self, loss: str, weight: float, seed: int, epochs: int = EPOCHS) -> Run:
-        options = _loss_options("model.bbox_head", loss, weight)
+        options = loss_options(loss, weight)
         name = f"retinanet_{loss}_w{weight:g}"
         return self._run(name, "retinanet_r18_views_custom", options, seed, epochs)
 
@@ -47,7 +47,7 @@ class Study:
             for loss, (usual, _) in LOSSES.items()
             for weight in (usual, 4 * usual)
         }
-        finish(trials.values(), "val")
+        finish(trials.values(), lambda run: run.scores("val"))
         scores = {key: run.scores("val")["AP50:95"] for key, run in trials.items()}
         for (loss, weight), score in scores.items():
             print(f"{loss}, weight {weight:g}: validation AP50:95 {score:.3f}")
@@ -63,8 +63,9 @@ class Study:
         return Run(self.folder / f"{name}_{epochs}e_seed{seed}", config, {**shared, **options})
 
 
-def _loss_options(head: str, loss: str, weight: float) -> dict[str, Any]:
-    settings = {**LOSSES[loss][1], "loss_weight": weight}
+def loss_options(loss: str, weight: float) -> dict[str, Any]:
+    """The overrides that give a RetinaNet config this loss."""
+    head, settings = "model.bbox_head", {**LOSSES[loss][1], "loss_weight": weight}
     options = {f"{head}.loss_bbox.{key}": value for key, value in settings.items()}
     if loss == "smooth_l1":
         # As in MMRotate's baseline: without the swap, an upright box has two far-apart targets.
