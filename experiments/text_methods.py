@@ -9,7 +9,6 @@ Stop it at any time. Copies started side by side share the work.
 """
 
 import argparse
-import json
 import statistics
 from functools import partial
 from pathlib import Path
@@ -31,10 +30,12 @@ NO_SSC = {"model.roi_head.mask_head.loss_mask.shape_weight": 0}
 WHOLE_RECIPE = "SADA + SSC"
 
 _BRIEF_MINING = {"mining.max_images": 100}
+_NO_MINING = {"train_dataloader.dataset.negatives_per_positive": 0}
 # Name: the config, its options, the epochs, and the steps in just over a third of them.
 ICDAR2015 = {
     WHOLE_RECIPE: ("mask_rcnn_r18_icdar2015", _BRIEF_MINING, 2, 175),
     "SADA": ("mask_rcnn_r18_icdar2015", _BRIEF_MINING | NO_SSC, 2, 175),
+    "SADA without mining": ("mask_rcnn_r18_icdar2015", _NO_MINING | NO_SSC, 4, 275),
     "plain crops": ("mask_rcnn_r18_tda-c_icdar2015", {}, 6, 265),
     "plain multi-scale": ("mask_rcnn_r18_icdar2015_baseline", {}, 1, 200),
 }
@@ -103,14 +104,18 @@ def _measure(run: Run, compare_nms: bool) -> dict[str, Any]:
     curve, last = [], max(snapshots, default=0)
     for step, path in sorted(snapshots.items()):
         hmean, _ = tuned(val if step == last else candidates(path, "val"), val.postprocessor)
-        curve.append(((last - step) * _minutes_a_step(run), hmean))
-    return {"scores": scores, "minutes_left_and_hmean": curve}
+        curve.append((_share_of_time(run, step / last), hmean))
+    return {"scores": scores, "curve": curve}
 
 
-def _minutes_a_step(run: Run) -> float:
-    logs = run.folder.glob("2*/vis_data/scalars.json")
-    lines = [line for log in logs for line in log.read_text().splitlines()]
-    return statistics.median(json.loads(line)["time"] for line in lines) / 60
+def _share_of_time(run: Run, share_of_steps: float) -> float:
+    """Steps cost alike. Mining's share is by the clock, so only rough if the run was stopped."""
+    mined = run.folder / "negative_crops.json"
+    if not mined.exists():
+        return share_of_steps
+    files = next(run.folder.glob("mining/*.py")), mined, run.model
+    start, middle, end = (path.stat().st_mtime for path in files)
+    return 1 - (1 - share_of_steps) * (end - middle) / (end - start)
 
 
 def print_tables(measured: dict[str, list[dict[str, Any]]]) -> None:
@@ -133,8 +138,8 @@ def plot_curves(measured: dict[str, list[dict[str, Any]]], path: Path) -> None:
     axes = figure.subplots()
     for colour, (name, runs) in enumerate(measured.items()):
         for seed, run in enumerate(runs):
-            left, hmeans = zip(*run["minutes_left_and_hmean"], strict=True)
-            minutes = [run["minutes"] - value for value in left]
+            shares, hmeans = zip(*run["curve"], strict=True)
+            minutes = [run["minutes"] * share for share in shares]
             axes.plot(minutes, hmeans, f"o-C{colour}", label=None if seed else name)
     axes.set(xlabel="CPU minutes of training", ylabel="validation F at IoU 0.5", xlim=(0, None))
     axes.legend(frameon=False)
