@@ -17,6 +17,11 @@ def bounds(polygons: Polygons) -> np.ndarray:
     return np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
 
 
+def warp_matrix(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """`linear @ point + shift` for `cv2.warpAffine`, which puts whole numbers at pixel centres."""
+    return np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])
+
+
 def signed_areas(polygons: np.ndarray) -> np.ndarray:
     """The shoelace areas of (N, K, 2) polygons: positive if clockwise on screen."""
     x, y = (polygons - polygons[:, :1]).transpose(2, 0, 1)

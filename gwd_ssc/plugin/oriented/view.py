@@ -11,6 +11,7 @@ from mmengine.registry import HOOKS, TRANSFORMS
 from mmengine.runner import Runner
 from mmrotate.structures import QuadriBoxes
 
+from gwd_ssc.data.geometry import warp_matrix
 from gwd_ssc.data.tiling import PADDING
 from gwd_ssc.data.windows import MIN_INSIDE, shares_inside
 from gwd_ssc.sada.pyramid import scale_factor
@@ -53,8 +54,7 @@ class RandomView(BaseTransform):
         linear, shift = self._draw(image.shape[1::-1], corners[~ignored])
         corners = corners @ linear.T + shift
         _, kept, shares = shares_inside(np.array([[0, 0, self.size, self.size]]), corners)
-        # OpenCV puts whole coordinates at pixel centres.
-        matrix = np.column_stack([linear, shift + linear.sum(axis=1) / 2 - 0.5])
+        matrix = warp_matrix(linear, shift)
         shape = self.size, self.size
         results.update(
             img=cv2.warpAffine(image, matrix, shape, borderValue=PADDING[::-1]),

@@ -10,7 +10,7 @@ from mmdet.structures.bbox import BaseBoxes, HorizontalBoxes
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from mmengine.registry import TRANSFORMS
 
-from gwd_ssc.data.geometry import bounds
+from gwd_ssc.data.geometry import bounds, warp_matrix
 from gwd_ssc.sada.clipping import clip_texts
 from gwd_ssc.sada.epoch import CropPlan
 from gwd_ssc.sada.pyramid import Pyramid, scaled_size
@@ -48,20 +48,19 @@ class SADACrop(BaseTransform):
         ends = np.minimum(np.add((x, y), self.pyramid.crop_size), scaled_size(size, factor))
         width, height = (ends - (x, y)).tolist()
         jitter, centre = self._jitter(), np.array([width, height]) / 2
-        matrix = np.column_stack([factor * jitter, centre - jitter @ (centre + np.array([x, y]))])
+        linear, shift = factor * jitter, centre - jitter @ (centre + np.array([x, y]))
 
         if isinstance(masks, PolygonMasks):
             texts = [[piece.reshape(-1, 2) for piece in mask] for mask in masks]
         else:
             texts = [[box[CORNERS]] for box in boxes]
-        clipped = clip_texts(texts, size, matrix, (width, height))
+        clipped = clip_texts(texts, size, np.column_stack([linear, shift]), (width, height))
         kept = np.array([text.number for text in clipped], dtype=np.intp)
         slivers = np.array([text.sliver for text in clipped], dtype=bool)
         in_range = self.pyramid.in_range(boxes, size)[level]
         boxes = bounds([np.concatenate(text.pieces) for text in clipped]).astype(np.float32)
 
-        # OpenCV puts whole coordinates at pixel centres.
-        matrix[:, 2] += (matrix[:, :2].sum(axis=1) - 1) / 2
+        matrix = warp_matrix(linear, shift)
 
         def cut(array: np.ndarray) -> np.ndarray:
             """Only the crop's own pixels are ever scaled."""

@@ -8,6 +8,8 @@ from mmcv.transforms import BaseTransform
 from mmdet.structures.mask import PolygonMasks
 from mmengine.registry import TRANSFORMS
 
+from gwd_ssc.data.geometry import warp_matrix
+
 
 @TRANSFORMS.register_module()
 class RandomRotatePolygons(BaseTransform):
@@ -25,8 +27,7 @@ class RandomRotatePolygons(BaseTransform):
         size = np.array(results["img"].shape[1::-1])
         canvas = (np.abs(turn) @ size).round()
         shift, (width, height) = (canvas - turn @ size) / 2, canvas.astype(int).tolist()
-        # OpenCV puts whole coordinates at pixel centres.
-        matrix = np.column_stack([turn, shift + turn.sum(axis=1) / 2 - 0.5])
+        matrix = warp_matrix(turn, shift)
         polygons = [
             [(piece.reshape(-1, 2) @ turn.T + shift).ravel() for piece in mask]
             for mask in results["gt_masks"]
