@@ -23,6 +23,15 @@ for ((task = 0; task < tasks; task++)); do
 done
 for job in "${jobs[@]}"; do wait "$job" || exit; done
 """
+# A thread of Gloo's that outlives Python aborts the process only now and then. This always fails it.
+LAST_AT_EXIT = """
+import atexit, os, pathlib
+
+@atexit.register
+def check():
+    if any("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")):
+        os._exit(70)
+"""
 
 
 @pytest.fixture
@@ -32,6 +41,7 @@ def launch(tmp_path, device):
     for name, text in (("srun", SRUN), ("scontrol", "#!/bin/sh\necho 127.0.0.1\n")):
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
+    (tmp_path / "sitecustomize.py").write_text(LAST_AT_EXIT)
 
     def run(script, *arguments):
         with socket.socket() as probe:
@@ -44,6 +54,7 @@ def launch(tmp_path, device):
         per_node = "1" if device == "cpu" else "2"
         env = dict(os.environ, PATH=path, PORT=str(port), GPUS="2", GPUS_PER_NODE=per_node)
         env.update(OMP_NUM_THREADS="1", **({"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), env.get("PYTHONPATH")]))
         subprocess.run([TOOLS / script, *map(str, arguments)], env=env, check=True, timeout=300)
 
     return run

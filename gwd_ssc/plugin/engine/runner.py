@@ -1,6 +1,8 @@
 """The runner that the shipped configs name in `runner_type`, so that stock tools use it too."""
 
+import atexit
 import copy
+import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -64,6 +66,7 @@ class DetectorRunner(Runner):
         # MMEngine selects a GPU for each rank, even when there is none.
         if self.launcher == "pytorch" and not torch.cuda.is_available() and not is_distributed():
             torch.distributed.init_process_group("gloo")
+            atexit.register(_end_process_group)
         super().setup_env(env_cfg)
 
     def build_model(self, model: nn.Module | dict[str, Any]) -> nn.Module:
@@ -171,6 +174,13 @@ class DetectorRunner(Runner):
                     f"the config has num_classes={head['num_classes']}, but the dataset has "
                     f"{len(classes)}: {', '.join(classes)}. Set that number, or None"
                 )
+
+
+def _end_process_group() -> None:
+    """Join Gloo's threads: one that frees a tensor while Python shuts down aborts the process."""
+    gc.collect()  # A finished runner holds the group, through its model, in a reference cycle.
+    if is_distributed():
+        torch.distributed.destroy_process_group()
 
 
 def _keep_plain_data(checkpoint: dict[str, Any]) -> None:
