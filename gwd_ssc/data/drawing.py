@@ -23,6 +23,11 @@ def hue_of(index: int) -> int:
     return (120 + 137 * index) % 360  # The golden angle parts the hues.
 
 
+def _colour_of(name: str | None, classes: Sequence[str]) -> str:
+    index = classes.index(name) if name in classes else len(classes)
+    return f"hsl({hue_of(index)}, 100%, 62%)"
+
+
 def draw_polygons(
     image_rgb: np.ndarray,
     polygons: Polygons,
@@ -58,20 +63,21 @@ def _draw(
 
 
 def draw_detections(
-    image_rgb: np.ndarray, polygons: Polygons, scores: np.ndarray, names: Sequence[str]
+    image_rgb: np.ndarray,
+    polygons: Polygons,
+    scores: np.ndarray,
+    names: Sequence[str],
+    classes: Sequence[str],
 ) -> Image.Image:
-    """A colour for each class. In a crowd, only the first of each class has a caption."""
+    """A colour for each of `classes`. In a crowd, only the first of each class has a caption."""
     zoom = max(1, _SMALLEST_PICTURE // max(image_rgb.shape))
     image = Image.fromarray(image_rgb)
     image = image.resize((image.width * zoom, image.height * zoom), Image.Resampling.BICUBIC)
-    classes = sorted(set(names))
-    for index, name in enumerate(classes):
+    for name in sorted(set(names)):
         own = [number for number, other in enumerate(names) if other == name]
         captioned = own if len(names) <= _MOST_CAPTIONS else own[:1]
         captions = [f"{name} " * (name != TEXT) + f"{scores[number]:.2f}" for number in captioned]
-        _draw(
-            image, [polygons[i] * zoom for i in own], f"hsl({hue_of(index)}, 100%, 62%)", captions
-        )
+        _draw(image, [polygons[i] * zoom for i in own], _colour_of(name, classes), captions)
     return image
 
 
@@ -103,7 +109,5 @@ def _draw_labels(record: Record, classes: Sequence[str]) -> np.ndarray:
         groups.setdefault(None if ignore else label, []).append(polygon * scale)
     picture = draw_polygons(picture, groups.pop(None, []), _IGNORED)
     for name, polygons in groups.items():
-        index = classes.index(name) if name in classes else len(classes)
-        colour = f"hsl({hue_of(index)}, 100%, 62%)"
-        picture = draw_polygons(picture, polygons, colour, [str(name)])
+        picture = draw_polygons(picture, polygons, _colour_of(name, classes), [str(name)])
     return picture

@@ -148,7 +148,7 @@ class Detector:
         found = merge_models(opinions, max(model.max_iou for model in self._models))
         found = found.take(np.flatnonzero(found.scores_or_ones() >= self.min_score))
         columns = list(found.polygons), found.scores_or_ones(), found.labels
-        return Result(*columns, job.size, job.source, job.georeference)
+        return Result(*columns, job.size, job.source, job.georeference, self.classes)
 
 
 def _read_ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:

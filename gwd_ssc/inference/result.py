@@ -30,6 +30,7 @@ class Result:
         size: the image's (width, height).
         source: the path, array or PIL image that was given.
         georeference: set for a GeoTIFF that is placed on the earth.
+        classes: all that the model knows, so that each has one colour in every picture.
     """
 
     polygons: list[np.ndarray] = field(repr=False)
@@ -38,6 +39,7 @@ class Result:
     size: tuple[int, int]
     source: Source = field(repr=False)
     georeference: Georeference | None = field(default=None, repr=False)
+    classes: tuple[str, ...] = field(default=(), repr=False)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -57,7 +59,8 @@ class Result:
         pixels = open_scene(self.source).reduced(*(max(1, round(n * scale)) for n in self.size))
         count = np.count_nonzero(self.scores >= min_score)
         polygons = [polygon * scale for polygon in self.polygons[:count]]
-        return draw_detections(pixels, polygons, self.scores[:count], self.names[:count])
+        scores, names = self.scores[:count], self.names[:count]
+        return draw_detections(pixels, polygons, scores, names, self.classes)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write json, geojson, dota, icdar, jpg or png: by default, what `path` ends with."""

@@ -23,7 +23,7 @@ for ((task = 0; task < tasks; task++)); do
 done
 for job in "${jobs[@]}"; do wait "$job" || exit; done
 """
-# A thread of Gloo's that outlives Python aborts the process only now and then. This always fails it.
+# A thread of Gloo's that outlives Python aborts a rank only now and then; this always fails it.
 LAST_AT_EXIT = """
 import atexit, os, pathlib
 

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 
@@ -13,6 +14,11 @@ from gwd_ssc.data import read_image
 from gwd_ssc.data.fields import rotated_box
 from gwd_ssc.scoring import as_submitted, read_inputs, score
 from gwd_ssc.scoring.detections import Detections
+
+BRIEF_ORIENTED = (
+    "image_scale=160,160 model.test_cfg.score_thr=0.005 model.test_cfg.max_per_img=5 "
+    "train_cfg.max_epochs=2"
+)
 
 
 def images_of(folder):
@@ -169,6 +175,20 @@ def test_no_stored_string_is_imported_or_evaluated(demo, tmp_path, monkeypatch, 
     assert not (tmp_path / "tripwire.py.ran").exists()
 
 
+def test_a_class_has_its_colour_whatever_else_is_found(demo):
+    detector = Detector(demo("aerial") / "model.safetensors", device="cpu")
+    found = detector(images_of(demo("aerial"))[0])
+    blank = dataclasses.replace(found, source=np.zeros((*found.size[::-1], 3), np.uint8))
+    square = np.array([[40.0, 40], [80, 40], [80, 80], [40, 80]])
+    colours = set()
+    for name in detector.classes:
+        alone = dataclasses.replace(blank, polygons=[square], scores=np.ones(1), names=[name])
+        picture = alone.draw()
+        zoom = picture.width // found.size[0]
+        colours.add(picture.getpixel((60 * zoom, 80 * zoom)))
+    assert len(colours - {(0, 0, 0)}) == len(detector.classes) > 1
+
+
 def test_the_exported_text_model_finds_the_same(demo, tmp_path):
     model, exported = demo("text") / "model.safetensors", tmp_path / "text.onnx"
     assert main(["export", str(model), "--out", str(exported)]) == 0
@@ -179,15 +199,22 @@ def test_the_exported_text_model_finds_the_same(demo, tmp_path):
     assert len(theirs(np.zeros((40, 300, 3), np.uint8))) == 0
 
 
+def found_by_both_files(config, root, folder, options):
+    """Train, export, and give what the ONNX file and the model file find in one image."""
+    options += " val_split=None train_subset=0,1 amp=False workers=0 model.backbone.init_cfg=None"
+    settings = [f"data_root={root}", *options.split()]
+    assert main(["train", config, "--work-dir", str(folder), "--cfg-options", *settings]) == 0
+    assert main(["export", str(folder / "model.safetensors")]) == 0
+    image = min(root.glob("test/**/*.jpg"))
+    return [
+        Detector(folder / f"model.{end}", device="cpu")(image) for end in ("onnx", "safetensors")
+    ]
+
+
 @pytest.mark.parametrize(
     ("name", "data", "options"),
     [
-        (
-            "retinanet_r18_recommended_custom",
-            "aerial_data",
-            "image_scale=160,160 view_size=96 model.test_cfg.score_thr=0.005 "
-            "model.test_cfg.max_per_img=5 train_cfg.max_epochs=2",
-        ),
+        ("retinanet_r18_recommended_custom", "aerial_data", f"{BRIEF_ORIENTED} view_size=96"),
         (
             "mask_rcnn_r18_recommended_custom",
             "text_data",
@@ -198,35 +225,13 @@ def test_the_exported_text_model_finds_the_same(demo, tmp_path):
     ],
 )
 def test_the_recommended_configs_train_reopen_and_export(request, tmp_path, name, data, options):
-    root = request.getfixturevalue(data)
-    options += " val_split=None train_subset=0,1 amp=False workers=0 model.backbone.init_cfg=None"
-    settings = [f"data_root={root}", *options.split()]
-    assert main(["train", name, "--work-dir", str(tmp_path), "--cfg-options", *settings]) == 0
-    assert main(["export", str(tmp_path / "model.safetensors")]) == 0
-    image = min(root.glob("test/**/*.jpg"))
-    found = [
-        Detector(tmp_path / f"model.{end}", device="cpu")(image) for end in ("onnx", "safetensors")
-    ]
+    found = found_by_both_files(name, request.getfixturevalue(data), tmp_path, options)
     assert_same(*found, tolerance=0.15)
 
 
 def test_r3det_exports_with_standard_operators(aerial_data, tmp_path):
     import onnx
 
-    options = [f"data_root={aerial_data}", "val_split=None", "train_subset=0,1", "amp=False"]
-    options += ["train_cfg.max_epochs=2", "model.backbone.init_cfg=None", "image_scale=160,160"]
-    options += ["model.test_cfg.score_thr=0.005", "model.test_cfg.max_per_img=5"]
-    assert (
-        main(["train", "r3det_r18_custom", "--work-dir", str(tmp_path), "--cfg-options", *options])
-        == 0
-    )
-    assert main(["export", str(tmp_path / "model.safetensors")]) == 0
+    assert_same(*found_by_both_files("r3det_r18_custom", aerial_data, tmp_path, BRIEF_ORIENTED))
     nodes = onnx.load(tmp_path / "model.onnx").graph.node
     assert {node.domain for node in nodes} == {""} and "GridSample" in {n.op_type for n in nodes}
-    image = next(aerial_data.glob("test/images/*"))
-    assert_same(
-        *(
-            Detector(tmp_path / f"model.{end}", device="cpu")(image)
-            for end in ("onnx", "safetensors")
-        )
-    )

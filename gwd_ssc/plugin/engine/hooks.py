@@ -117,7 +117,8 @@ class DrawHook(Hook):
             shown = sample.pred_instances[sample.pred_instances.scores >= self.score_thr]
             found = detections_of(shown.to_dict(), classes)
             image = read_image(sample.img_path, sample.get("exif", False))
-            picture = draw_detections(image, found.polygons, found.scores_or_ones(), found.labels)
+            scores = found.scores_or_ones()
+            picture = draw_detections(image, found.polygons, scores, found.labels, classes)
             # The ending keeps a picture from replacing its source if --show-dir is the data folder.
             with atomic_write(self.out_dir / f"{file_stem(sample.img_id)}_detections.jpg") as path:
                 picture.save(path, quality=92)
