@@ -3,6 +3,7 @@
 usage: python experiments/text_thresholds.py CONFIG CHECKPOINT --scales 720x1280 360x640 \
            --cfg-options val_split=train val_subset=0.86,1
 Train with the rest of the images (train_subset=0,0.86), so that these are unseen.
+Every set of up to three of the scales is tried.
 """
 
 import argparse
@@ -27,14 +28,14 @@ def main() -> None:
     candidates = Candidates(cfg, args.checkpoint, "val", list(named.values()))
     suppress = candidates.postprocessor
     print(
-        f"hmean on {len(candidates.truth)} images\n{'scales':24} τn \\ τc",
+        f"hmean on {len(candidates.truth)} images\n{'scales':30} τn \\ τc",
         *(f"{t:5}" for t in SCORE_THRESHOLDS),
     )
-    choices = [c for n in (1, 2) for c in itertools.combinations(named, n)]
+    choices = [c for n in (1, 2, 3) for c in itertools.combinations(named, n)]
     for names, suppress.threshold in itertools.product(choices, NMS_THRESHOLDS):
         found = candidates.suppressed(suppress, [named[name] for name in names])
         row = (f"{candidates.hmean(found, least):.3f}" for least in SCORE_THRESHOLDS)
-        print(f"{' '.join(names):24} {suppress.threshold:7}", *row)
+        print(f"{' '.join(names):30} {suppress.threshold:7}", *row)
 
 
 if __name__ == "__main__":
