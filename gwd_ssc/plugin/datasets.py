@@ -36,7 +36,10 @@ def load_source(
 
     records = list(filter(chosen, whole.records))
     if not records:
-        raise UserError(f"{root}: no images in split {split!r}, subset {tuple(subset)}")
+        raise UserError(
+            f"{root}: none of the {len(whole.records)} images of split {split!r} is in the subset "
+            f"{tuple(subset)}. To train on all, set train_subset=0,1 val_split=None"
+        )
     return replace(whole, records=records)
 
 

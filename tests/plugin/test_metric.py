@@ -8,6 +8,7 @@ from mmengine.registry import DATASETS
 from mmrotate.structures import QuadriBoxes
 
 from gwd_ssc.cli import main
+from gwd_ssc.errors import UserError
 from gwd_ssc.plugin.metric import OfficialMetric
 
 
@@ -84,3 +85,5 @@ def test_subsets_divide_the_images(aerial_data):
         return [dataset[index]["img_id"] for index in range(len(dataset))]
 
     assert sorted(ids((0, 0.5)) + ids((0.5, 1))) == ids((0, 1))
+    with pytest.raises(UserError, match=r"none of the 8 images .* val_split=None"):
+        ids((0, 0))
