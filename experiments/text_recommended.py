@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/text_recommended"))
     args = parser.parse_args()
     options = {"dataset_type": "ICDAR2015", "data_root": args.root, "train_subset": "0,1"}
+    options["model.test_cfg.rcnn.score_thr"] = 0.9  # Chosen on held-out training images.
     config = "mask_rcnn_r18_recommended_custom"
     runs = [
         Run(args.work_dir / f"seed{seed}", config, {**options, "randomness.seed": seed})

@@ -9,9 +9,10 @@ optim_wrapper = dict(
 )
 
 model = dict(
-    # These scales and τc were chosen on held-out training images of ICDAR2015.
+    # These scales were chosen on held-out training images of ICDAR2015.
     test_scales=[(1008, 1792), (792, 1408), (360, 640)],
-    test_cfg=dict(rcnn=dict(score_thr=0.9)),
+    # τc is below the 0.9 that is best there, which a model of few images never reaches.
+    test_cfg=dict(rcnn=dict(score_thr=0.7)),
     # Batch norm, so that the layers that start from random weights learn in a short schedule.
     neck=dict(norm_cfg=dict(type="BN")),
     roi_head=dict(
