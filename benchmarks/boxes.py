@@ -10,7 +10,7 @@ from harness import Inputs, Row, check, duration, once, timed
 
 from gwd_ssc import ops, scoring
 from gwd_ssc.data import Record, Tile
-from gwd_ssc.data.windows import tile_windows
+from gwd_ssc.geometry.windows import tile_windows
 from gwd_ssc.ops.boxes import rotated_to_corners
 
 ANCHORS, POSITIVES = 392_832, 1000

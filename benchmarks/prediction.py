@@ -15,7 +15,7 @@ from harness import Inputs, Row, apart, check, once
 
 from gwd_ssc import Detector, scoring
 from gwd_ssc.data import Split, load_split
-from gwd_ssc.plugin.checkpoints import read_checkpoint
+from gwd_ssc.engine.checkpoints import read_checkpoint
 
 TIMED = {"dota": 40, "icdar2015": 10}
 COMPARED = 5

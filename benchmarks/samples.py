@@ -9,9 +9,9 @@ from mmengine.structures import InstanceData
 from mmrotate.structures import RotatedBoxes
 
 from gwd_ssc.data.formats.dota import read_labels
-from gwd_ssc.data.geometry import rotated_boxes
-from gwd_ssc.data.windows import MIN_INSIDE, shares_inside, tile_windows
 from gwd_ssc.errors import Faults
+from gwd_ssc.geometry.polygons import rotated_boxes
+from gwd_ssc.geometry.windows import MIN_INSIDE, shares_inside, tile_windows
 
 SIDE, OVERLAP = 1024, 200
 

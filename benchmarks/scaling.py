@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from harness import Inputs, Row, apart, duration, once, python, timed
 
-from gwd_ssc.data.generated import write_aerial, write_text
-from gwd_ssc.data.generated.mosaic import write_mosaic
+from gwd_ssc.synthetic import write_aerial, write_text
+from gwd_ssc.synthetic.mosaic import write_mosaic
 
 IMAGES, SIDE = 200, 30_000
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gwd_ssc.plugin.engine.config import sections
+from gwd_ssc.engine.config import sections
 
 RENAMED = {
     "RotatedRetinaNet": "mmdet.RetinaNet",

@@ -40,7 +40,7 @@ def loading_seconds(inputs: Inputs) -> float:
     from mmengine import init_default_scope
     from mmengine.registry import DATASETS
 
-    from gwd_ssc.plugin.engine.config import complete
+    from gwd_ssc.engine.config import complete
 
     cv2.setNumThreads(0)
     torch.set_num_threads(1)

@@ -70,8 +70,8 @@ def trainer(inputs: Inputs, config: str, side: str) -> tuple[Any, list[Any]]:
     from mmengine.runner import Runner
     from stock import use_stock_parts
 
-    from gwd_ssc.plugin.engine import build_runner
-    from gwd_ssc.plugin.engine.config import complete
+    from gwd_ssc.engine.building import build_runner
+    from gwd_ssc.engine.config import complete
 
     cfg.amp = side == "--amp"
     if side == "stock":

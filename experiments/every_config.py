@@ -23,11 +23,11 @@ from mmengine.registry import DATA_SAMPLERS
 from torch.utils.data import BatchSampler
 
 from gwd_ssc.cli.running import hide_stack_warnings
-from gwd_ssc.data.generated.downloads import download, write_files
+from gwd_ssc.engine.building import build_runner, build_test_runner
+from gwd_ssc.engine.config import complete, load_config, sections
 from gwd_ssc.plugin.datasets import BENCHMARKS
-from gwd_ssc.plugin.engine import build_runner, build_test_runner, load_config
-from gwd_ssc.plugin.engine.config import complete, sections
 from gwd_ssc.shipped import find_config, shipped_configs
+from gwd_ssc.synthetic.downloads import download, write_files
 
 STEPS = 2
 OWN_FORMATS = [name for name, (_, protocol) in BENCHMARKS.items() if protocol is None]

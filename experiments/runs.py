@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from gwd_ssc.data.files import atomic_write
+from gwd_ssc.io.files import atomic_write
 
 APS = ("AP50", "AP75", "AP50:95")
 

@@ -18,7 +18,7 @@ from ssdd_losses import loss_options
 
 from gwd_ssc import Detector
 from gwd_ssc.data import load_split
-from gwd_ssc.data.generated.canvas import has_room, save, smooth_noise
+from gwd_ssc.synthetic.canvas import has_room, save, smooth_noise
 
 SIZE, FINE, SEEDS = 160, 4, (0, 1, 2)
 # Class: the range of its length, and of its aspect ratio.

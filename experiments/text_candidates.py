@@ -10,10 +10,10 @@ from mmengine.runner import autocast
 from mmengine.structures import InstanceData
 
 from gwd_ssc import scoring
+from gwd_ssc.engine.building import build_test_runner
+from gwd_ssc.geometry.scales import Scale
 from gwd_ssc.plugin.datasets import load_source
-from gwd_ssc.plugin.engine import build_test_runner
 from gwd_ssc.plugin.metric import detections_of
-from gwd_ssc.plugin.multiscale import Scale
 
 NMS_THRESHOLDS = (0.1, 0.3, 0.5, 0.7)
 SCORE_THRESHOLDS = (0.5, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97)

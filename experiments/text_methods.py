@@ -19,9 +19,9 @@ from runs import Run, finish, spread
 from text_candidates import NMS_THRESHOLDS, SCORE_THRESHOLDS, Candidates
 
 from gwd_ssc.cli.running import read_config
-from gwd_ssc.data.generated import write_text
-from gwd_ssc.plugin.engine.precision import uses_amp
+from gwd_ssc.engine.precision import uses_amp
 from gwd_ssc.plugin.text.suppression import BoxNMS, MaskNMS
+from gwd_ssc.synthetic import write_text
 
 IOUS = (0.5, 0.7)
 KINDS = {"Eq. 9": MaskNMS, "mask IoU": partial(MaskNMS, over="union"), "box IoU": BoxNMS}

@@ -58,7 +58,7 @@ def random_boxes():
 
 @pytest.fixture(scope="session")
 def aerial_data(tmp_path_factory):
-    from gwd_ssc.data.generated import write_aerial
+    from gwd_ssc.synthetic import write_aerial
 
     root = tmp_path_factory.mktemp("aerial")
     write_aerial(root / "train", 8, seed=0)
@@ -68,7 +68,7 @@ def aerial_data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def text_data(tmp_path_factory):
-    from gwd_ssc.data.generated import write_text
+    from gwd_ssc.synthetic import write_text
 
     root = tmp_path_factory.mktemp("text")
     write_text(root / "train", 6, seed=0)
@@ -83,7 +83,7 @@ def configured(tmp_path):
     def read(name, **overrides):
         from mmengine import init_default_scope
 
-        from gwd_ssc.plugin.engine import load_config
+        from gwd_ssc.engine.config import load_config
         from gwd_ssc.shipped import find_config
 
         cfg = load_config(find_config(name), {"work_dir": str(tmp_path / "run"), **overrides})

@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from gwd_ssc.data.drawing import draw_samples
-    from gwd_ssc.data.report import format_report
+    from gwd_ssc.data.samples import draw_samples
     from gwd_ssc.data.survey import survey_splits
+    from gwd_ssc.data.survey_report import format_report
 
     failed = False
     for survey in survey_splits(args.dataset, args.root, args.split, args.classes):

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     cfg = read_config(args.config, args.cfg_options)
-    from gwd_ssc.plugin.text.sheets import write_sheets
+    from gwd_ssc.engine.crop_sheets import write_sheets
 
     out = args.out or Path(cfg.work_dir, "crops")
     count = write_sheets(cfg, out, args.images, args.epoch, args.negatives)

@@ -33,13 +33,13 @@ def run(args: argparse.Namespace) -> None:
             continue
         _generate(name, folder / "data")
         if name == "aerial":
-            from gwd_ssc.data.generated.mosaic import write_mosaic
+            from gwd_ssc.synthetic.mosaic import write_mosaic
 
             write_mosaic(folder / "coast.tif", side=6000, scenes=6, seed=2)
 
 
 def _generate(name: str, data: Path) -> None:
-    from gwd_ssc.data.generated import write_aerial, write_text
+    from gwd_ssc.synthetic import write_aerial, write_text
 
     count = _DEMOS[name][0]
     print(f"{name}: generating {count} + {_TEST_PICTURES} labelled pictures in {data}", flush=True)
@@ -51,7 +51,7 @@ def _generate(name: str, data: Path) -> None:
 def _demo(name: str, folder: Path) -> None:
     start = time.monotonic()
     cfg = read_config(f"demo_{name}", [])
-    from gwd_ssc.plugin.engine import build_runner, build_test_runner
+    from gwd_ssc.engine.building import build_runner, build_test_runner
 
     _, metric, label = _DEMOS[name]
     data, model, pictures = folder / "data", folder / "model.safetensors", folder / "pictures"

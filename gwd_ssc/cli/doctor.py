@@ -82,8 +82,8 @@ def _plugin() -> Iterator[Finding]:
 def _devices() -> Iterator[Finding]:
     import torch
 
-    from gwd_ssc.plugin.engine.precision import cpu_has_bfloat16
-    from gwd_ssc.plugin.self_test import failed_ops
+    from gwd_ssc.engine.precision import cpu_has_bfloat16
+    from gwd_ssc.engine.self_test import failed_ops
 
     amp = "native, so --amp is faster" if cpu_has_bfloat16() else "not found, so --amp may be slow"
     devices = {"cpu": f"{torch.get_num_threads()} threads, bfloat16 {amp}"}

@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> None:
     if out.exists() and not args.overwrite:
         raise UserError(f"{out} exists: choose another --out, or add --overwrite")
     hide_stack_warnings()
-    from gwd_ssc.plugin.engine.config import parse_options
-    from gwd_ssc.plugin.exporting import export
+    from gwd_ssc.cli.options import parse_options
+    from gwd_ssc.deploy.exporting import export
 
     if config:
         difference = export(models[0], out, read_config(config, args.cfg_options))

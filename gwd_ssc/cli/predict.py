@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
     _protect([path for paths in targets for path in paths], images, args.overwrite)
 
     hide_stack_warnings()
+    from gwd_ssc.cli.options import parse_options
     from gwd_ssc.inference.detector import Detector
-    from gwd_ssc.plugin.engine.config import parse_options
 
     flags = {"min_score": args.min_score, "device": args.device, "amp": args.amp}
     detector = Detector(models, config, options=parse_options(args.cfg_options), **flags)

@@ -57,7 +57,8 @@ def read_config(name: str, options: list[str]) -> Any:
     """Import the stack and read a config."""
     path = find_config(name)
     hide_stack_warnings()
-    from gwd_ssc.plugin.engine.config import load_config, parse_options
+    from gwd_ssc.cli.options import parse_options
+    from gwd_ssc.engine.config import load_config
 
     return load_config(path, parse_options(options))
 

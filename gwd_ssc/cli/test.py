@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out and not args.out.endswith((".pkl", ".pickle")):
         raise UserError(f"--out must name a .pkl file, got {args.out}")
     cfg = read_run_config(args)
-    from gwd_ssc.plugin.engine import build_test_runner
+    from gwd_ssc.engine.building import build_test_runner
 
     if args.amp:
         cfg.test_cfg.fp16 = True

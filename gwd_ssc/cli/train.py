@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     cfg = read_run_config(args)
-    from gwd_ssc.plugin.engine import build_runner
+    from gwd_ssc.engine.building import build_runner
 
     if args.amp:
         cfg.amp = True

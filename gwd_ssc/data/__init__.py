@@ -1,13 +1,13 @@
 """Datasets as downloaded, read into one record type. Nothing here imports torch."""
 
-from gwd_ssc.data.datasets import DATASETS, load_split
-from gwd_ssc.data.images import image_size, read_image
 from gwd_ssc.data.records import Record, Split, Tile
+from gwd_ssc.data.splits import LABEL_FORMATS, load_split
 from gwd_ssc.data.stitching import whole_images
 from gwd_ssc.data.tiling import tile_split
+from gwd_ssc.io.images import image_size, read_image
 
 __all__ = [
-    "DATASETS",
+    "LABEL_FORMATS",
     "Record",
     "Split",
     "Tile",

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element
 
-from gwd_ssc.data.files import File
 from gwd_ssc.data.records import locate
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File
 
 S = TypeVar("S")
 T = TypeVar("T")

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gwd_ssc.geometry.windows import FAR
+
 TEXT = "text"
-FAR = 1e9  # In pixels, beyond any image.
 
 
 class Tile(NamedTuple):

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from gwd_ssc.data.overlap import Layer
 from gwd_ssc.data.records import Record, Split
+from gwd_ssc.geometry.overlap import Layer
 
 _PART_OF = 0.8  # A piece lies in its object, but for the rounding of a clipped outline.
 _SAME = 0.99

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwd_ssc.data.datasets import read_split
-from gwd_ssc.data.geometry import bounds, defects
-from gwd_ssc.data.images import decode
-from gwd_ssc.data.layout import MissingSplitError
-from gwd_ssc.data.parallel import map_images
+from gwd_ssc.data.finding import MissingSplitError
 from gwd_ssc.data.records import Record, Split
+from gwd_ssc.data.splits import read_split
 from gwd_ssc.errors import Faults, UserError
+from gwd_ssc.geometry.polygons import bounds, defects
+from gwd_ssc.io.images import decode
+from gwd_ssc.io.parallel import map_images
 
 # Each is looked for unless one that it names was found. '.' is a dataset with no splits.
 _USUAL_SPLITS = {

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gwd_ssc.data.files import atomic_write
-from gwd_ssc.data.images import decode, image_size
 from gwd_ssc.data.records import Record, Split, Tile
-from gwd_ssc.data.windows import MIN_INSIDE, Window, shares_inside, tile_windows
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.windows import MIN_INSIDE, Window, shares_inside, tile_windows
+from gwd_ssc.io.files import atomic_write
+from gwd_ssc.io.images import decode, image_size
 
 PADDING = (124, 116, 104)  # ImageNet's mean colour, which normalises to zero.
 
@@ -44,7 +44,7 @@ def tile_split(
         # These take longer to import than a small set takes to score.
         from filelock import FileLock
 
-        from gwd_ssc.data.parallel import map_images
+        from gwd_ssc.io.parallel import map_images
 
         try:
             cache.mkdir(parents=True, exist_ok=True)

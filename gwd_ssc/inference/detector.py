@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gwd_ssc.data import Record
-from gwd_ssc.data.rasters import Georeference
+from gwd_ssc.deploy.ensemble import common_classes
+from gwd_ssc.deploy.loading import StrPath, default_device, load_model
+from gwd_ssc.deploy.predictor import Predictor
+from gwd_ssc.engine.config import load_config
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import Source, open_scene
 from gwd_ssc.inference.views import WHOLE, Tiling
-from gwd_ssc.plugin.engine.config import load_config
-from gwd_ssc.plugin.ensemble import common_classes
-from gwd_ssc.plugin.loading import StrPath, default_device, load_model
-from gwd_ssc.plugin.predictor import Predictor
+from gwd_ssc.io.rasters import Georeference
+from gwd_ssc.merging.duplicates import TILE_IOU
 from gwd_ssc.scoring import Detections, merge_models, merge_tiles
-from gwd_ssc.scoring.merging import TILE_IOU
 from gwd_ssc.shipped import find_config
 
 

@@ -29,7 +29,7 @@ def to_geojson(result: "Result") -> str:
     import numpy as np
     import shapely
 
-    from gwd_ssc.data.geometry import outlines
+    from gwd_ssc.geometry.polygons import outlines
 
     shapes, place = outlines(result.polygons), result.georeference
     shapes = shapely.transform(shapes, place.to_lon_lat) if place else shapes
@@ -52,7 +52,7 @@ def to_geojson(result: "Result") -> str:
 
 def to_dota(result: "Result") -> str:
     """As a label file, but with the score in the place of the difficulty."""
-    from gwd_ssc.data.geometry import quadrilaterals
+    from gwd_ssc.geometry.polygons import quadrilaterals
 
     rows = quadrilaterals(result.polygons).reshape(-1, 8).tolist()
     names = (re.sub(r"[\s,;]+", "-", name) for name in result.names)

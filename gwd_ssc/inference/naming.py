@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import chain, count
 from pathlib import Path
 
-from gwd_ssc.data.files import walk
-from gwd_ssc.data.images import IMAGE_SUFFIXES
 from gwd_ssc.errors import UserError
+from gwd_ssc.io.files import walk
+from gwd_ssc.io.images import IMAGE_SUFFIXES
 
 
 def find_images(inputs: Sequence[Path], out: Path) -> list[Path]:

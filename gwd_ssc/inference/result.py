@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from gwd_ssc.data.drawing import SHOWN_SCORE, draw_detections
-from gwd_ssc.data.files import atomic_write
-from gwd_ssc.data.geometry import rotated_boxes
-from gwd_ssc.data.rasters import Georeference
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.polygons import rotated_boxes
 from gwd_ssc.inference.formats import FORMATS, PICTURES, TEXTS
 from gwd_ssc.inference.scenes import Source, open_scene
+from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
+from gwd_ssc.io.files import atomic_write
+from gwd_ssc.io.levels import DEFAULT_RULE, PixelRule
+from gwd_ssc.io.rasters import Georeference
 
 _LARGEST_PICTURE = 8192
 
@@ -40,6 +41,7 @@ class Result:
     source: Source = field(repr=False)
     georeference: Georeference | None = field(default=None, repr=False)
     classes: tuple[str, ...] = field(default=(), repr=False)
+    pixel_rule: PixelRule = field(default=DEFAULT_RULE, repr=False)
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -7,10 +7,10 @@ from typing import Protocol
 import numpy as np
 from PIL import Image, ImageOps
 
-from gwd_ssc.data.images import is_raster, read_image, to_rgb
-from gwd_ssc.data.levels import to_bytes
-from gwd_ssc.data.rasters import Georeference, Raster
 from gwd_ssc.errors import UserError
+from gwd_ssc.io.images import is_raster, read_image, to_rgb
+from gwd_ssc.io.levels import DEFAULT_RULE, PixelRule, to_bytes
+from gwd_ssc.io.rasters import Georeference, Raster
 
 Source = str | os.PathLike[str] | np.ndarray | Image.Image
 
@@ -42,7 +42,12 @@ class _InMemory:
         return np.asarray(Image.fromarray(self.pixels).resize((width, height), reducing_gap=2))
 
 
-def open_scene(source: Source) -> Scene:
+def split_pages(source: Source) -> list[Source]:
+    """A source for each page."""
+    return [source]
+
+
+def open_scene(source: Source, rule: PixelRule = DEFAULT_RULE) -> Scene:
     if isinstance(source, Image.Image):
         return _InMemory(np.asarray(to_rgb(ImageOps.exif_transpose(source))))
     if isinstance(source, np.ndarray):

@@ -7,11 +7,11 @@ import numpy as np
 
 from gwd_ssc.data import Record, Tile
 from gwd_ssc.data.tiling import PADDING
-from gwd_ssc.data.windows import tile_windows
+from gwd_ssc.deploy.loading import Trained
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.scales import scale_factor
+from gwd_ssc.geometry.windows import tile_windows
 from gwd_ssc.inference.scenes import Scene
-from gwd_ssc.plugin.loading import Trained
-from gwd_ssc.sada.pyramid import scale_factor
 
 WHOLE = "whole"
 # An image this much longer than any that the model trained on is a scene, not one more of them.

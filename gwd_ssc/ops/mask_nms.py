@@ -38,7 +38,7 @@ def mask_nms(
             x, y = x + origins[index][0], y + origins[index][1]
         patches.append(patch)
         boxes.append((x, y, x + patch.shape[1], y + patch.shape[0]))
-    areas = [np.count_nonzero(patch) for patch in patches]
+    areas = [int(np.count_nonzero(patch)) for patch in patches]
 
     def overlap(i: int, j: int) -> float:
         left, top = map(max, boxes[i][:2], boxes[j][:2])
@@ -47,7 +47,7 @@ def mask_nms(
             patches[k][top - y : bottom - y, left - x : right - x]
             for k, (x, y, _, _) in ((i, boxes[i]), (j, boxes[j]))
         )
-        shared = np.count_nonzero(first & second)
+        shared = int(np.count_nonzero(first & second))
         whole = min(areas[i], areas[j]) if over == "smaller" else areas[i] + areas[j] - shared
         return shared / max(whole, 1)
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gwd_ssc.greedy import survivors
+from gwd_ssc.geometry.greedy import survivors
 from gwd_ssc.ops.box_index import BoxIndex, bounds_of, spatial_order
 from gwd_ssc.ops.boxes import at_least_float32, check_rotated
 from gwd_ssc.ops.rotated_iou import paired_rotated_iou

@@ -14,18 +14,25 @@ from gwd_ssc.plugin import mmcv_ext
 mmcv_ext.install()
 
 
+# The engine builds on the parts, so it is imported by name, and last.
+_PARTS = ("assigner", "datasets", "load_image", "metric", "text")
+_ENGINE = ("backbone_weights", "hooks", "mining", "precision", "reporting", "runner", "swa")
+
+
 def _register() -> None:
-    stacks, ours = ["mmdet"], ["assigner", "backbone", "datasets", "metric", "engine", "text"]
     # The text half also serves a plain MMDetection environment.
-    if importlib.util.find_spec("mmrotate"):
-        stacks.append("mmrotate")
-        ours.append("oriented")
+    has_mmrotate = importlib.util.find_spec("mmrotate") is not None
     # The fork prints a line about its vendor's optional package as each of these is imported.
     with contextlib.redirect_stdout(io.StringIO()):
-        for name in stacks:
-            importlib.import_module(f"{name}.datasets")
-    for name in ours:
-        importlib.import_module(f"{__name__}.{name}")
+        importlib.import_module("mmdet.datasets")
+        if has_mmrotate:
+            importlib.import_module("mmrotate.datasets")
+    for name in _PARTS:
+        importlib.import_module(f"gwd_ssc.plugin.{name}")
+    if has_mmrotate:
+        importlib.import_module("gwd_ssc.plugin.oriented")
+    for name in _ENGINE:
+        importlib.import_module(f"gwd_ssc.engine.{name}")
 
 
 _register()

@@ -5,30 +5,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import cv2
 import numpy as np
 import shapely
-from mmcv.transforms import BaseTransform
 from mmengine.dataset import BaseDataset
-from mmengine.registry import DATASETS, TRANSFORMS
+from mmengine.registry import DATASETS
 
 from gwd_ssc import data
-from gwd_ssc.data import geometry
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.polygons import bounds, quadrilaterals, regions
 
 # In square pixels. A smaller object has no shape to learn, and its box breaks box coders.
 _SMALLEST_AREA = 0.5
 
 
 def load_source(
-    layout: str,
+    label_format: str,
     root: str,
     split: str,
     classes: Sequence[str] | None,
     subset: Sequence[float],
 ) -> data.Split:
     """Read a split, keeping the whole images whose names hash into `subset` of [0, 1)."""
-    whole = data.load_split(layout, root, split, classes)
+    whole = data.load_split(label_format, root, split, classes)
 
     def chosen(record: data.Record) -> bool:
         name = record.tile.image_id if record.tile else record.id
@@ -55,8 +53,7 @@ class PolygonDataset(BaseDataset):
         tiling: `sizes`, `overlap` and optionally `cache_dir`, to cut large images into tiles.
     """
 
-    layout: str
-    protocol: str | None = None
+    label_format: str
 
     def __init__(
         self,
@@ -73,7 +70,7 @@ class PolygonDataset(BaseDataset):
         self.box_type = box_type
         self.tiling = tiling
         self.source: dict[str, Any] = {
-            "layout": self.layout,
+            "label_format": self.label_format,
             "root": str(data_root),
             "split": split,
             "classes": classes or (kwargs.get("metainfo") or {}).get("classes"),
@@ -87,7 +84,8 @@ class PolygonDataset(BaseDataset):
             raise UserError(f"{self.source['root']}: split {self.source['split']!r} has no labels")
         # The metric sees only this, and reads the labels from it at their full precision.
         source = {**self.source, "classes": split.classes}
-        protocol = self.protocol or ("dota" if self.box_type == "qbox" else "art")
+        protocol = data.LABEL_FORMATS[self.label_format].protocol
+        protocol = protocol or ("dota" if self.box_type == "qbox" else "art")
         self._metainfo.update(classes=split.classes, source=source, protocol=protocol)
         if self.tiling:
             split = data.tile_split(split, **{"cache_dir": "work_dirs/tiles", **self.tiling})
@@ -105,15 +103,13 @@ class PolygonDataset(BaseDataset):
 
     def _instances(self, record: data.Record, ids: dict[str, int]) -> list[dict[str, Any]]:
         polygons = record.polygons
-        ignore = record.ignore | (shapely.area(geometry.regions(polygons)) < _SMALLEST_AREA)
+        ignore = record.ignore | (shapely.area(regions(polygons)) < _SMALLEST_AREA)
         if self.box_type == "qbox":
-            shapes = [
-                {"bbox": q} for q in geometry.quadrilaterals(polygons).reshape(-1, 8).tolist()
-            ]
+            shapes = [{"bbox": q} for q in quadrilaterals(polygons).reshape(-1, 8).tolist()]
         else:
             shapes = [
                 {"bbox": box, "mask": [np.resize(polygon, max(polygon.size, 6)).tolist()]}
-                for box, polygon in zip(geometry.bounds(polygons).tolist(), polygons, strict=True)
+                for box, polygon in zip(bounds(polygons).tolist(), polygons, strict=True)
             ]
         return [
             {**shape, "bbox_label": ids[label], "ignore_flag": int(flag)}
@@ -121,37 +117,9 @@ class PolygonDataset(BaseDataset):
         ]
 
 
-# Registered name: (reader in `gwd_ssc.data`, protocol in `gwd_ssc.scoring`).
-BENCHMARKS = {
-    "DOTA10": ("dota1.0", "dota"),
-    "DOTA15": ("dota1.5", "dota"),
-    "DOTA20": ("dota2.0", "dota"),
-    "HRSC2016": ("hrsc2016", "hrsc2016"),
-    "UCASAOD": ("ucas-aod", "ucas-aod"),
-    "ICDAR2013": ("icdar2013", "icdar2013"),
-    "ICDAR2015": ("icdar2015", "icdar2015"),
-    "MLT2017": ("mlt2017", "mlt2017"),
-    "CTW1500": ("ctw1500", "ctw1500"),
-    "TotalText": ("totaltext", "totaltext"),
-    "ArT": ("art", "art"),
-    "COCOText": ("cocotext", "cocotext"),
-    "DOTAFolder": ("dota", None),
-    "YOLOOBB": ("yolo-obb", None),
-    "COCOPolygons": ("coco", None),
-    "LabelMe": ("labelme", None),
-}
-for _name, (_layout, _protocol) in BENCHMARKS.items():
-    _attributes = {"layout": _layout, "protocol": _protocol, "__module__": __name__}
+# The key in `LABEL_FORMATS` of each registered name.
+DATASET_TYPES = {row.registered: name for name, row in data.LABEL_FORMATS.items()}
+for _type, _name in DATASET_TYPES.items():
+    _class = type(_type, (PolygonDataset,), {"label_format": _name, "__module__": __name__})
     # A global, so that a dataset can be pickled for a spawned worker.
-    globals()[_name] = DATASETS.register_module(module=type(_name, (PolygonDataset,), _attributes))
-
-
-@TRANSFORMS.register_module()
-class LoadImage(BaseTransform):
-    """`LoadImageFromFile` for any image type, turned by EXIF only where the labels are."""
-
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image = data.read_image(results["img_path"], results.get("exif", False))
-        results["img"] = cv2.cvtColor(image, cv2.COLOR_RGB2BGR, dst=image)
-        results["img_shape"] = results["ori_shape"] = image.shape[:2]
-        return results
+    globals()[_type] = DATASETS.register_module(module=_class)

@@ -11,11 +11,11 @@ from mmengine.logging import print_log
 from mmengine.registry import METRICS
 
 from gwd_ssc import data, scoring
-from gwd_ssc.data.files import atomic_write
 from gwd_ssc.errors import UserError
+from gwd_ssc.io.files import atomic_write
+from gwd_ssc.merging.duplicates import TILE_IOU
 from gwd_ssc.ops.boxes import rotated_to_corners
 from gwd_ssc.plugin.datasets import load_source
-from gwd_ssc.scoring.merging import TILE_IOU
 
 
 def detections_of(predicted: Mapping[str, Any], classes: Sequence[str]) -> scoring.Detections:

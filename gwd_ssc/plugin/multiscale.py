@@ -10,21 +10,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
-from gwd_ssc.errors import UserError
-from gwd_ssc.sada.pyramid import scale_factor, scaled_size
-
-MAX_SIDE = 16384
-
-Scale = Sequence[float]  # Limits on the short side and on the long side.
-
-
-def check_scales(scales: Any) -> None:
-    def is_scale(scale: Any) -> bool:
-        is_pair = isinstance(scale, list | tuple) and len(scale) == 2
-        return is_pair and all(isinstance(n, int | float) and 1 <= n <= MAX_SIDE for n in scale)
-
-    if not (isinstance(scales, list | tuple) and all(map(is_scale, scales))):
-        raise UserError(f"scales must be [(short, long), ...], from 1 to {MAX_SIDE}: got {scales}")
+from gwd_ssc.geometry.scales import Scale, check_scales, scale_factor, scaled_size
 
 
 def rescaled(

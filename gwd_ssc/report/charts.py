@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from gwd_ssc.data.drawing import hue_of
+from gwd_ssc.io.drawing import hue_of
 
 _WIDTH, _HEIGHT, _LEFT, _BOTTOM, _MARGIN = 520, 320, 48, 42, 14
 _MOST_POINTS = 400

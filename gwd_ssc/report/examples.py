@@ -6,9 +6,9 @@ from html import escape
 
 import numpy as np
 
-from gwd_ssc.data.geometry import bounds
-from gwd_ssc.data.images import decode
 from gwd_ssc.data.records import Record
+from gwd_ssc.geometry.polygons import bounds
+from gwd_ssc.io.images import decode
 from gwd_ssc.scoring import Detections
 from gwd_ssc.scoring.rules.credit import Credit
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gwd_ssc.data.files import atomic_write
+from gwd_ssc.io.files import atomic_write
 from gwd_ssc.report.charts import line_chart
 from gwd_ssc.report.examples import worst_images
 from gwd_ssc.scoring import Evaluation

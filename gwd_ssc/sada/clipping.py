@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from gwd_ssc.data.geometry import regions
-from gwd_ssc.sada.pyramid import Size
+from gwd_ssc.geometry.polygons import regions
+from gwd_ssc.geometry.scales import Size
 
 # Cut text is a sliver with less than this share of its area, or this many scaled pixels across.
 MIN_VISIBLE, MIN_SIDE = 0.3, 4.0

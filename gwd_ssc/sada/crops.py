@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gwd_ssc.sada.pyramid import Pyramid, Size, scaled_size
+from gwd_ssc.geometry.scales import Size, scaled_size
+from gwd_ssc.sada.pyramid import Pyramid
 
 # SNIPER's grid strides of 56 to 59 pixels, as fractions of a 512-pixel crop.
 _STRIDES = (56 / 512, 59 / 512)
@@ -71,7 +72,8 @@ def _greedy_cover(
     crops = []
     while (counts := down @ across.T).max() > more_than:
         # The first of equal windows would always have its text in the bottom right corner.
-        row, column = rng.choice(np.argwhere(counts == counts.max()))
+        fullest = np.argwhere(counts == counts.max())
+        row, column = fullest[rng.choice(len(fullest))]
         crops.append((starts[0][column], starts[1][row]))
         rest = across[column] * down[row] == 0
         across, down = across[:, rest], down[:, rest]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gwd_ssc.geometry.scales import Size
 from gwd_ssc.sada.crops import positive_crops
-from gwd_ssc.sada.pyramid import Pyramid, Size
+from gwd_ssc.sada.pyramid import Pyramid
 
 _ATTEMPTS = 4
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gwd_ssc.data.files import atomic_write, read_file
 from gwd_ssc.errors import UserError
+from gwd_ssc.io.files import atomic_write, read_file
 from gwd_ssc.sada.epoch import Crop
 from gwd_ssc.sada.pyramid import Pyramid
 

@@ -6,16 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-Size = tuple[int, int]  # Width, height.
-
-
-def scale_factor(image_size: Size, scale: Sequence[float]) -> float:
-    """The largest factor that keeps the image within `scale`: (short side, long side)."""
-    return min(min(scale) / min(image_size), max(scale) / max(image_size))
-
-
-def scaled_size(image_size: Size, factor: float) -> Size:
-    return max(1, round(image_size[0] * factor)), max(1, round(image_size[1] * factor))
+from gwd_ssc.geometry.scales import Size, scale_factor
 
 
 def within(short_edges: np.ndarray, limits: Sequence[float | None]) -> np.ndarray:
@@ -68,6 +59,6 @@ class Pyramid:
         # A window starts on a whole pixel, so it needs one to spare.
         fits = self.factors(image_size)[:, None] * sides.max(axis=1) <= self.crop_size - 1
         fits[-1] = True
-        homeless = np.flatnonzero(~(counts & fits).any(axis=0))
-        counts[fits.argmax(axis=0)[homeless], homeless] = True
+        in_no_crop = np.flatnonzero(~(counts & fits).any(axis=0))
+        counts[fits.argmax(axis=0)[in_no_crop], in_no_crop] = True
         return counts

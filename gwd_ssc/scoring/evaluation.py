@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from gwd_ssc.data.classes import classes_in
+from gwd_ssc.data.detections import Detections, validate
 from gwd_ssc.data.records import TEXT, Record
 from gwd_ssc.errors import UserError
-from gwd_ssc.scoring.detections import Detections, validate
 from gwd_ssc.scoring.protocols import protocol_named
 from gwd_ssc.scoring.rules import voc
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene
+from gwd_ssc.scoring.rules.text_image import TextImage
 
 COCO_RANGE = "50:95"
 _TEXT_CURVE_POINTS = 20
@@ -150,7 +150,7 @@ class _Objects(Evaluation):
         matches = self.matches
         ranked = matches.credit(self.iou).detections[matches.rank]
         scores = matches.scores[matches.rank][~np.isnan(ranked)]
-        f1 = _hmean(*voc.curve(ranked, np.count_nonzero(~matches.difficult)))
+        f1 = _hmean(*voc.curve(ranked, int(np.count_nonzero(~matches.difficult))))
         f1[:-1][scores[:-1] == scores[1:]] = -1  # No threshold parts equal scores.
         return float(scores[f1.argmax()]) if len(scores) else -np.inf
 
@@ -161,11 +161,11 @@ class _Text(Evaluation):
         records: Sequence[Record],
         found: Sequence[Detections],
         metric: str,
-        match: Callable[[Scene], Credit],
+        match: Callable[[TextImage], Credit],
     ) -> None:
         self.records, self.found, self.match = records, [image.ranked() for image in found], match
-        self.scenes = list(map(Scene.of, records, self.found))
-        self.credit = list(map(match, self.scenes))
+        self.images = list(map(TextImage.of, records, self.found))
+        self.credit = list(map(match, self.images))
         recall, precision = map(float, _shares(np.sum([c.totals() for c in self.credit], axis=0)))
         hmean = float(_hmean(recall, precision))
         self.result = {"metric": metric, "precision": precision, "recall": recall, "hmean": hmean}
@@ -179,10 +179,10 @@ class _Text(Evaluation):
         ranked = np.sort(np.concatenate(scores))
         thresholds = np.unique(ranked[:: len(ranked) // _TEXT_CURVE_POINTS + 1])[::-1]
         totals = np.zeros((len(thresholds), 4))
-        for scene, own in zip(self.scenes, scores, strict=True):
+        for image, own in zip(self.images, scores, strict=True):
             counts = (own >= thresholds[:, None]).sum(axis=1)
             for count in set(counts.tolist()):
-                best = scene._replace(detections=scene.detections[:count])
+                best = image._replace(detections=image.detections[:count])
                 totals[counts == count] += self.match(best).totals()
         return {TEXT: _shares(totals.T)}
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from gwd_ssc.data import Record, Split, load_split, whole_images
 from gwd_ssc.data.classes import classes_in, respell
-from gwd_ssc.data.geometry import defects
+from gwd_ssc.data.detections import Detections
 from gwd_ssc.errors import Faults, UserError
-from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.geometry.polygons import defects
 from gwd_ssc.scoring.protocols import protocol_named
 from gwd_ssc.scoring.submissions.task1 import submitted_classes
 

@@ -20,7 +20,7 @@ from gwd_ssc.data.records import Record
 from gwd_ssc.errors import Faults, UserError
 from gwd_ssc.scoring import rules
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene
+from gwd_ssc.scoring.rules.text_image import TextImage
 from gwd_ssc.scoring.submissions.art import ArT
 from gwd_ssc.scoring.submissions.base import Submission
 from gwd_ssc.scoring.submissions.cocotext import COCOText
@@ -47,8 +47,8 @@ class Protocol(NamedTuple):
     submission: Submission
     classes: tuple[str, ...] = ()
     matching: str | None = None
-    by_iou: Callable[[Scene, float], Credit] = rules.icdar2015.match
-    by_deteval: Callable[[Scene], Credit] = rules.icdar2013.match
+    by_iou: Callable[[TextImage, float], Credit] = rules.icdar2015.match
+    by_deteval: Callable[[TextImage], Credit] = rules.icdar2013.match
 
 
 def _res(image_id: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gwd_ssc.data.classes import classes_in
-from gwd_ssc.data.files import atomic_write
-from gwd_ssc.scoring.detections import Detections, validate
+from gwd_ssc.data.detections import Detections, validate
+from gwd_ssc.io.files import atomic_write
 from gwd_ssc.scoring.protocols import protocol_named
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from gwd_ssc.plugin.checkpoints import read_checkpoint
+from gwd_ssc.engine.checkpoints import read_checkpoint
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
 # Starts each task here, as Slurm would on a node of its own.

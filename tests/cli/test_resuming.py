@@ -10,8 +10,8 @@ import torch
 from mmengine.hooks import Hook
 
 from gwd_ssc.cli import main
-from gwd_ssc.plugin.checkpoints import read_checkpoint
-from gwd_ssc.plugin.engine import build_runner
+from gwd_ssc.engine.building import build_runner
+from gwd_ssc.engine.checkpoints import read_checkpoint
 
 # Dies halfway through writing its last checkpoint, which comes after one epoch of SWA.
 KILLED = """

@@ -127,7 +127,7 @@ def test_a_config_in_its_own_work_folder_is_not_overwritten(aerial_data, tmp_pat
 
 
 def test_the_text_recipe_resumes_at_each_stage(text_data, tmp_path, monkeypatch):
-    from gwd_ssc.plugin.text import NegativeMiningHook
+    from gwd_ssc.engine.mining import NegativeMiningHook
 
     def train(*flags, epochs=1):
         options = [f"train_cfg.max_epochs={epochs}", "mining.more_than=1,1"]

@@ -2,8 +2,8 @@ from functools import partial
 
 import pytest
 
-from gwd_ssc.data import DATASETS
-from gwd_ssc.data.generated.downloads import download, write_files
+from gwd_ssc.data import LABEL_FORMATS
+from gwd_ssc.synthetic.downloads import download, write_files
 
 
 @pytest.fixture
@@ -14,4 +14,4 @@ def write(tmp_path):
 @pytest.fixture(scope="session")
 def downloads():
     """The files of two training images of each dataset."""
-    return {dataset: download(dataset) for dataset in DATASETS}
+    return {dataset: download(dataset) for dataset in LABEL_FORMATS}

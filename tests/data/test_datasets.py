@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gwd_ssc.data import DATASETS, load_split
-from gwd_ssc.data.generated.downloads import download
-from gwd_ssc.data.geometry import bounds, signed_areas
+from gwd_ssc.data import LABEL_FORMATS, load_split
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.polygons import bounds, signed_areas
+from gwd_ssc.synthetic.downloads import download
 
-every_dataset = pytest.mark.parametrize("dataset", DATASETS)
+every_dataset = pytest.mark.parametrize("dataset", LABEL_FORMATS)
 
 
 def assert_is_the_scene(split, dataset):
@@ -80,7 +80,7 @@ def test_names_match_in_any_letter_case(write, downloads, dataset, case):
 def test_a_missing_split_says_what_was_expected(write, downloads, dataset):
     root = write(downloads[dataset])
     for arguments in (root, "elsewhere"), (root / "absent", "train"):
-        with pytest.raises(UserError, match=re.escape(DATASETS[dataset].layout)):
+        with pytest.raises(UserError, match=re.escape(LABEL_FORMATS[dataset].layout)):
             load_split(dataset, *arguments)
 
 

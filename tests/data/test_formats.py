@@ -9,9 +9,9 @@ from scipy.io import savemat
 
 from gwd_ssc.data import Tile, load_split
 from gwd_ssc.data.formats import cocotext, ctw1500, dota, hrsc2016, icdar2015, totaltext
-from gwd_ssc.data.generated.downloads import download
-from gwd_ssc.data.geometry import bounds
 from gwd_ssc.errors import Faults, UserError
+from gwd_ssc.geometry.polygons import bounds
+from gwd_ssc.synthetic.downloads import download
 
 QUAD = "0 0 10 0 10 5 0 5"
 

@@ -17,8 +17,8 @@ from gwd_ssc.data import (
     whole_images,
 )
 from gwd_ssc.data.fields import rotated_box
-from gwd_ssc.data.windows import window_starts
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.windows import window_starts
 
 
 def box(left, top, right, bottom):

@@ -11,9 +11,9 @@ from PIL import Image
 from gwd_ssc import Detector, UserError
 from gwd_ssc.cli import main
 from gwd_ssc.data import read_image
+from gwd_ssc.data.detections import Detections
 from gwd_ssc.data.fields import rotated_box
 from gwd_ssc.scoring import as_submitted, read_inputs, score
-from gwd_ssc.scoring.detections import Detections
 
 BRIEF_ORIENTED = (
     "image_scale=160,160 model.test_cfg.score_thr=0.005 model.test_cfg.max_per_img=5 "

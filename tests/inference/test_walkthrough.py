@@ -11,7 +11,7 @@ import numpy as np
 import rasterio.warp
 import shapely
 
-from gwd_ssc.data.generated import mosaic
+from gwd_ssc.synthetic import mosaic
 
 PAGE = Path(__file__).parents[2] / "docs/predicting.md"
 

@@ -7,8 +7,8 @@ import torchvision
 from mmdet.models import ResNet
 from mmengine.logging import HistoryBuffer
 
+from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint
 from gwd_ssc.errors import UserError
-from gwd_ssc.plugin.checkpoints import classes_of, read_checkpoint
 
 
 class Trap:

@@ -5,10 +5,12 @@ import torch
 from mmengine.dataset import Compose
 from mmengine.registry import DATASETS, MODELS, TASK_UTILS
 
-from gwd_ssc.data.generated import write_aerial
-from gwd_ssc.plugin.engine import build_runner, precision, tuning
-from gwd_ssc.plugin.engine.config import complete, parse_options, sections
+from gwd_ssc.cli.options import parse_options
+from gwd_ssc.engine import precision, tuning
+from gwd_ssc.engine.building import build_runner
+from gwd_ssc.engine.config import complete, sections
 from gwd_ssc.shipped import CONFIGS, shipped_configs
+from gwd_ssc.synthetic import write_aerial
 
 
 @pytest.mark.parametrize("name", shipped_configs())

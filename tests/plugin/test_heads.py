@@ -12,10 +12,10 @@ from mmengine.structures import InstanceData
 from mmrotate.models.task_modules import DeltaXYWHTRBBoxCoder
 from mmrotate.structures import QuadriBoxes, RotatedBoxes
 
+from gwd_ssc.engine.config import sections
 from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
 from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.plugin.assigner import GaussianAssigner
-from gwd_ssc.plugin.engine.config import sections
 from gwd_ssc.plugin.oriented import CrowdSampler, GaussianBoxCoder, RandomView
 
 STOCK = {

@@ -9,9 +9,9 @@ import torchvision
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
 from mmengine.registry import MODELS
 
+from gwd_ssc.engine import tuning
 from gwd_ssc.errors import UserError
 from gwd_ssc.plugin import mmcv_ext
-from gwd_ssc.plugin.engine import tuning
 
 stand_in = pytest.mark.skipif(mmcv_ext.is_compiled(), reason="mmcv is compiled")
 

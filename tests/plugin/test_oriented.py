@@ -6,8 +6,8 @@ from mmengine.registry import MODELS
 from mmrotate.models.losses import GDLoss
 from mmrotate.structures import RotatedBoxes
 
+from gwd_ssc.engine.building import build_runner
 from gwd_ssc.ops import gwd_loss, rotated_iou
-from gwd_ssc.plugin.engine import build_runner
 from gwd_ssc.plugin.oriented import FeatureRefinement, GWDLoss, RotatedAnchorGenerator
 
 

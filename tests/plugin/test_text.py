@@ -12,11 +12,11 @@ from mmengine.registry import DATASETS, MODELS
 from mmengine.structures import InstanceData
 from torch.nn.functional import binary_cross_entropy
 
+from gwd_ssc.engine.building import build_runner, build_test_runner
+from gwd_ssc.engine.config import complete
 from gwd_ssc.errors import UserError
 from gwd_ssc.ops import dice_loss, ssc_loss
 from gwd_ssc.plugin import mmcv_ext, text
-from gwd_ssc.plugin.engine import build_runner, build_test_runner
-from gwd_ssc.plugin.engine.config import complete
 
 
 def rectangles(*boxes):

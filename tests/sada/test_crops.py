@@ -3,11 +3,12 @@ import pytest
 import shapely
 
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.scales import scaled_size
 from gwd_ssc.sada.clipping import clip_texts
 from gwd_ssc.sada.crops import negative_crops, positive_crops
 from gwd_ssc.sada.epoch import Crop, CropPlan, rank_order
 from gwd_ssc.sada.mined import read_mined, write_mined
-from gwd_ssc.sada.pyramid import Pyramid, scaled_size
+from gwd_ssc.sada.pyramid import Pyramid
 
 
 def random_image(seed):

@@ -4,9 +4,9 @@ import shapely
 
 from gwd_ssc.data import Record, Tile
 from gwd_ssc.data.fields import rotated_box
-from gwd_ssc.data.geometry import rectangles, regions
-from gwd_ssc.data.windows import tile_windows
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.polygons import rectangles, regions
+from gwd_ssc.geometry.windows import tile_windows
 from gwd_ssc.scoring import Detections, merge_tiles
 
 SQUARE = np.array([[0, 0], [10, 0], [10, 10], [0, 10]], dtype=np.float32)

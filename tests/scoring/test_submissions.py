@@ -5,8 +5,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from gwd_ssc.data.geometry import signed_areas
 from gwd_ssc.errors import Faults
+from gwd_ssc.geometry.polygons import signed_areas
 from gwd_ssc.scoring import PROTOCOLS, Detections, as_submitted, write_submission
 
 ANTICLOCKWISE = np.array([[1.4, 2.6], [1.4, 9.2], [20.251, 9.2], [20.251, 2.6]])

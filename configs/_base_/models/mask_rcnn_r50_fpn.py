@@ -91,6 +91,6 @@ model = dict(
             nms_pre=1000, max_per_img=1000, nms=dict(type="nms", iou_threshold=0.7), min_bbox_size=0
         ),
         # `score_thr` is τc. The box NMS is loose, or it would remove what mask NMS exists to keep.
-        rcnn=dict(score_thr=0.9, nms=dict(type="nms", iou_threshold=0.8), max_per_img=1000),
+        rcnn=dict(score_thr=0.9, nms=dict(type="nms", iou_threshold=0.8), max_per_img=-1),
     ),
 )

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import read_only_file
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults, UserError
+from gwd_ssc.io.files import read_only_file
 
 LAYOUT = "<split>_images/ (or test_part1_images/ and so on) and <split>_labels.json"
 
@@ -23,10 +23,10 @@ def read_labels(path: Path, faults: Faults) -> list[Record]:
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    parts = [f for f in layout.subfolders(root) if f.name.lower().startswith(f"{split}_part")]
-    images = layout.find_images(parts or [layout.require(root, f"{split}_images")], faults)
-    labels = layout.find(root, f"{split}_labels.json")
-    return layout.pair(images, read_labels(labels, faults) if labels else [], faults)
+    parts = [f for f in finding.subfolders(root) if f.name.lower().startswith(f"{split}_part")]
+    images = finding.images_by_stem(parts or [finding.require(root, f"{split}_images")], faults)
+    labels = finding.find(root, f"{split}_labels.json")
+    return finding.pair(images, read_labels(labels, faults) if labels else [], faults)
 
 
 def _parse(word: Any) -> Instance:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import shapely
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import read_file
-from gwd_ssc.data.images import labelled_upright
+from gwd_ssc.data import fields, finding
+from gwd_ssc.data.orientation import labelled_upright
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import read_file
 
 LAYOUT = (
     "annotations/instances_<split>.json, <split>.json or <split>/_annotations.coco.json, "
@@ -26,8 +26,8 @@ _IMAGE_FOLDERS = ("{}", "images/{}", "{}/images", "{}2017", "images/{}2017", "im
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    path = layout.require(root, *layout.fill(_FILES, split))
-    found = (layout.find(root, name) for name in layout.fill(_IMAGE_FOLDERS, split))
+    path = finding.require(root, *finding.fill(_FILES, split))
+    found = (finding.find(root, name) for name in finding.fill(_IMAGE_FOLDERS, split))
     folders = [folder for folder in found if folder]
     records: dict[str, Record] = {}
     for record, image in _read(path, faults):
@@ -44,15 +44,15 @@ def load(root: Path, split: str, faults: Faults) -> Split:
 
 def class_names(root: Path, split: str) -> list[str]:
     """The class of every object in `split` and the usual splits beside it."""
-    names = (layout.fill(_FILES, name) for name in {split, "train", "val", "trainval", "test"})
-    paths = filter(None, {layout.find(root, *candidates) for candidates in names})
+    names = (finding.fill(_FILES, name) for name in {split, "train", "val", "trainval", "test"})
+    paths = filter(None, {finding.find(root, *candidates) for candidates in names})
     return [name for path in paths for record, _ in _read(path, Faults()) for name in record.labels]
 
 
 def _find_image(folders: list[Path], spellings: list[str]) -> Path:
     exact = (folder / name for name in spellings for folder in folders)
     path = next(filter(Path.is_file, exact), None)
-    path = path or next(filter(None, (layout.find(f, *spellings) for f in folders)), None)
+    path = path or next(filter(None, (finding.find(f, *spellings) for f in folders)), None)
     if path is None:
         raise ValueError(f"found no image {spellings[0]!r}")
     return path

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File, read_only_file
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File, read_only_file
 
 LAYOUT = "cocotext.v2.json and train2014/"
 
@@ -19,12 +19,12 @@ def read_labels(path: Path, faults: Faults) -> list[Record]:
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    labels = layout.require(root, "cocotext.v2.json", "annotations/cocotext.v2.json")
+    labels = finding.require(root, "cocotext.v2.json", "annotations/cocotext.v2.json")
     named = _read(read_only_file(labels, ".json"), split.lower(), faults)
     if not named:
         faults.raise_if_any()
-        raise layout.MissingSplitError(f"{labels}: has no images in the set {split!r}")
-    images = layout.find_images([layout.require(root, "train2014", "images")], faults)
+        raise finding.MissingSplitError(f"{labels}: has no images in the set {split!r}")
+    images = finding.images_by_stem([finding.require(root, "train2014", "images")], faults)
     for record, name in named:
         record.image = images.get(Path(name).stem.casefold())
         if record.image is None:

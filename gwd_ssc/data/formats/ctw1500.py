@@ -7,10 +7,10 @@ Version 1 has a box and then offsets from its corner. Version 2 has XML for trai
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File, line_of
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File, line_of
 
 LAYOUT = (
     "train_images/, train_labels/, test_images/ and test_labels/ (version 2), "
@@ -23,15 +23,16 @@ _DONT_CARE = "###"
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return layout.read_each(path, (".txt", ".xml"), _read, faults)
+    return finding.read_each(path, (".txt", ".xml"), _read, faults)
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    names = [f"{split}_labels", layout.choose(split, _VERSION_2_LABELS), f"{split}_labels.zip"]
-    labels = layout.find(root, *names, f"{split}/text_label_curve", f"{split}/text_label_circum")
-    folder = layout.require(root, f"{split}_images", f"{split}/text_image")
-    images = {_image_id(key): path for key, path in layout.find_images([folder], faults).items()}
-    return layout.pair(images, read_labels(labels, faults) if labels else [], faults)
+    names = [f"{split}_labels", finding.choose(split, _VERSION_2_LABELS), f"{split}_labels.zip"]
+    labels = finding.find(root, *names, f"{split}/text_label_curve", f"{split}/text_label_circum")
+    folder = finding.require(root, f"{split}_images", f"{split}/text_image")
+    by_stem = finding.images_by_stem([folder], faults)
+    images = {_image_id(key): path for key, path in by_stem.items()}
+    return finding.pair(images, read_labels(labels, faults) if labels else [], faults)
 
 
 def _image_id(stem: str) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split, Tile
-from gwd_ssc.data.windows import MIN_INSIDE, shares_inside
 from gwd_ssc.errors import Faults
+from gwd_ssc.geometry.windows import MIN_INSIDE, shares_inside
+from gwd_ssc.io.files import File
 
 LAYOUT = "<split>/images/ and <split>/labelTxt/ (or annfiles/)"
 
@@ -33,15 +33,15 @@ _DIFFICULTIES = ("0", "1", "2")  # Easy, difficult, cut by a tile.
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return layout.read_each(path, (".txt",), _read, faults)
+    return finding.read_each(path, (".txt",), _read, faults)
 
 
 def load(root: Path, split: str, faults: Faults, version: str | None = None) -> Split:
-    folder = layout.require(root, *layout.fill(["{}"], split))
-    parts = [part for part in layout.subfolders(folder) if part.name.lower().startswith("part")]
-    images = layout.find_images(parts or [layout.require(folder, "images")], faults)
+    folder = finding.require(root, *finding.fill(["{}"], split))
+    parts = [part for part in finding.subfolders(folder) if part.name.lower().startswith("part")]
+    images = finding.images_by_stem(parts or [finding.require(folder, "images")], faults)
     labels = _label_folder(folder, version)
-    result = layout.pair(images, read_labels(labels, faults) if labels else [], faults)
+    result = finding.pair(images, read_labels(labels, faults) if labels else [], faults)
     for record in result.records:
         record.tile = _parse_tile_name(record.id)[0]
         record.exif = True
@@ -53,7 +53,7 @@ def load(root: Path, split: str, faults: Faults, version: str | None = None) -> 
 
 def class_names(root: Path, split: str) -> list[str]:
     """The class of every object in every split under `root`."""
-    folders = filter(None, (_label_folder(f, None) for f in [root, *layout.subfolders(root)]))
+    folders = filter(None, (_label_folder(f, None) for f in [root, *finding.subfolders(root)]))
     return [name for f in folders for r in read_labels(f, Faults()) for name in r.labels]
 
 
@@ -61,7 +61,7 @@ def _label_folder(folder: Path, version: str | None) -> Path | None:
     official = [f"labelTxt-v{version}/{name}" for name in ("labelTxt", "DOTA-v{0}_{1}")]
     official += ["DOTA-v{0}_{1}", f"labelTxt-v{version}"]
     names = [name.format(version, folder.name) for name in official] if version else []
-    return layout.find(folder, *names, "labelTxt", "annfiles", "labels", "labelTxt.zip")
+    return finding.find(folder, *names, "labelTxt", "annfiles", "labels", "labelTxt.zip")
 
 
 def _read(file: File, faults: Faults) -> Record:

@@ -3,10 +3,10 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File, line_of
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File, line_of
 
 LAYOUT = (
     "ImageSets/<split>.txt, and FullDataSet/ or else Train/ and Test/, "
@@ -16,28 +16,28 @@ CLASSES = ("ship",)
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return layout.read_each(layout.find(path, "Annotations") or path, (".xml",), _read, faults)
+    return finding.read_each(finding.find(path, "Annotations") or path, (".xml",), _read, faults)
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    listing = layout.find(root, f"ImageSets/{split}.txt")
+    listing = finding.find(root, f"ImageSets/{split}.txt")
     if not listing:
         name = {"trainval": "Train", ".": "FullDataSet"}.get(split.lower(), split)
-        folders = [layout.require(root, f"ImageSets/{split}.txt", name)]
-    elif full := layout.find(root, "FullDataSet"):
+        folders = [finding.require(root, f"ImageSets/{split}.txt", name)]
+    elif full := finding.find(root, "FullDataSet"):
         folders = [full]
     else:
-        folders = [layout.require(root, name) for name in ("Train", "Test")]
-    images = layout.find_images([layout.require(f, "AllImages") for f in folders], faults)
+        folders = [finding.require(root, name) for name in ("Train", "Test")]
+    images = finding.images_by_stem([finding.require(f, "AllImages") for f in folders], faults)
     if listing:
-        images = layout.listed(images, listing, faults)
+        images = finding.listed(images, listing, faults)
 
     def read(file: File, faults: Faults) -> Record | None:
         return _read(file, faults) if not listing or file.stem.casefold() in images else None
 
-    labels = filter(None, (layout.find(folder, "Annotations") for folder in folders))
-    records = [r for path in labels for r in layout.read_each(path, (".xml",), read, faults)]
-    return layout.pair(images, records, faults, CLASSES)
+    labels = filter(None, (finding.find(folder, "Annotations") for folder in folders))
+    records = [r for path in labels for r in finding.read_each(path, (".xml",), read, faults)]
+    return finding.pair(images, records, faults, CLASSES)
 
 
 def _read(file: File, faults: Faults) -> Record:

@@ -4,11 +4,11 @@ import math
 from pathlib import Path
 from typing import Any
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File
-from gwd_ssc.data.images import labelled_upright
+from gwd_ssc.data import fields, finding
+from gwd_ssc.data.orientation import labelled_upright
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File
 
 LAYOUT = "<split>/, with each image and its .json anywhere below"
 
@@ -17,8 +17,8 @@ _CIRCLE_POINTS = 16
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    folder = layout.require(root, *layout.fill(["{}"], split))
-    images = layout.find_images([folder], faults)
+    folder = finding.require(root, *finding.fill(["{}"], split))
+    images = finding.images_by_stem([folder], faults)
 
     def read(file: File, faults: Faults) -> Record:
         content = file.json()
@@ -29,8 +29,8 @@ def load(root: Path, split: str, faults: Faults) -> Split:
         return record
 
     # LabelMe saves no file for an image on which nothing was drawn.
-    records = layout.read_each(folder, (".json",), read, faults)
-    result = layout.pair(images, records, faults, classes=(), background=True)
+    records = finding.read_each(folder, (".json",), read, faults)
+    result = finding.pair(images, records, faults, classes=(), background=True)
     for record in result.records:
         record.exif |= not record.source
     return result
@@ -43,7 +43,7 @@ def class_names(root: Path, split: str) -> list[str]:
     def read(file: File, faults: Faults) -> None:
         names.extend(_record(file, file.json(), faults).labels)
 
-    layout.read_each(root, (".json",), read, Faults())
+    finding.read_each(root, (".json",), read, Faults())
     return names
 
 

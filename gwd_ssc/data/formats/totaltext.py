@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File
 
 LAYOUT = "Images/{Train,Test}/, and Groundtruth/Polygon/{Train,Test}/ or txt_format/{Train,Test}/"
 
@@ -22,14 +22,14 @@ _DONT_CARE = "#"  # As the orientation: as the text, it can be a real word.
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return layout.read_each(path, (".mat", ".txt"), _read, faults)
+    return finding.read_each(path, (".mat", ".txt"), _read, faults)
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
-    name = layout.choose(split, {"train": "Train", "test": "Test"})
-    images = layout.find_images([layout.require(root, f"Images/{name}")], faults)
-    labels = layout.find(root, *(f"{folder}/{name}" for folder in _LABEL_FOLDERS))
-    return layout.pair(images, read_labels(labels, faults) if labels else [], faults)
+    name = finding.choose(split, {"train": "Train", "test": "Test"})
+    images = finding.images_by_stem([finding.require(root, f"Images/{name}")], faults)
+    labels = finding.find(root, *(f"{folder}/{name}" for folder in _LABEL_FOLDERS))
+    return finding.pair(images, read_labels(labels, faults) if labels else [], faults)
 
 
 def _read(file: File, faults: Faults) -> Record:
@@ -37,7 +37,7 @@ def _read(file: File, faults: Faults) -> Record:
         found = fields.parse_each(file.path, _rows(file), _parse_row, faults)
     else:
         found = fields.parse_each(file.path, _entries(file), _parse_entry, faults)
-    image_id = layout.strip_prefix(layout.strip_prefix(file.stem, "poly_"), "gt_")
+    image_id = finding.strip_prefix(finding.strip_prefix(file.stem, "poly_"), "gt_")
     return Record.of(image_id, file.path, found)
 
 

@@ -4,10 +4,10 @@ import hashlib
 import re
 from pathlib import Path
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
+from gwd_ssc.io.files import File
 
 LAYOUT = "CAR/ and PLANE/, each with P0001.png, P0001.txt and so on"
 CLASSES = ("car", "plane")
@@ -18,27 +18,27 @@ _TRAIN_SHARE = 1110 / 1510
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return layout.read_each(path, (".txt",), _read, faults)
+    return finding.read_each(path, (".txt",), _read, faults)
 
 
 def load(root: Path, split: str, faults: Faults) -> Split:
     images, records = {}, []
     for name in CLASSES:
-        folder = layout.require(root, name.upper())
+        folder = finding.require(root, name.upper())
         records += read_labels(folder, faults)
-        for path in layout.find_images([folder], faults).values():
+        for path in finding.images_by_stem([folder], faults).values():
             with faults.at(path):
                 images[_image_id(name, path.stem).casefold()] = path
-    whole = layout.pair(images, records, faults, CLASSES)
+    whole = finding.pair(images, records, faults, CLASSES)
     by_id = {record.id.casefold(): record for record in whole.records}
-    if layout.find(root, "ImageSets"):
-        by_id = layout.listed(by_id, layout.require(root, f"ImageSets/{split}.txt"), faults)
+    if finding.find(root, "ImageSets"):
+        by_id = finding.listed(by_id, finding.require(root, f"ImageSets/{split}.txt"), faults)
     else:
         # There is no official split. A hash draws the same one on every machine.
         drawn = sorted(by_id, key=lambda key: hashlib.sha256(key.encode()).digest())
         count = round(len(drawn) * _TRAIN_SHARE)
         parts = {"train": drawn[:count], "trainval": drawn[:count], "test": drawn[count:]}
-        by_id = {key: by_id[key] for key in sorted(layout.choose(split, parts))}
+        by_id = {key: by_id[key] for key in sorted(finding.choose(split, parts))}
     whole.records = list(by_id.values())
     return whole
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from gwd_ssc.data import fields, layout
-from gwd_ssc.data.files import File, read_file, suffix_of
-from gwd_ssc.data.images import image_size
+from gwd_ssc.data import fields, finding
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults, UserError
+from gwd_ssc.io.files import File, read_file, suffix_of
+from gwd_ssc.io.images import image_size
 
 LAYOUT = "images/<split>/ and labels/<split>/, or <split>/images/ and <split>/labels/"
 
@@ -15,12 +15,12 @@ _NAMES_FILE = "classes.txt"
 
 def load(root: Path, split: str, faults: Faults) -> Split:
     """Where the dataset does not name its classes, the labels are their numbers."""
-    folder = layout.require(root, *layout.fill(["images/{}", "{}/images"], split))
-    labels = layout.find(root, *layout.fill(["labels/{}", "{}/labels"], split))
+    folder = finding.require(root, *finding.fill(["images/{}", "{}/images"], split))
+    labels = finding.find(root, *finding.fill(["labels/{}", "{}/labels"], split))
     names = _names(root, labels)
     records = _read_labels(labels, names, faults) if labels else []
     # By YOLO's convention, an image with no label file holds no objects.
-    result = layout.pair(layout.find_images([folder], faults), records, faults, names, True)
+    result = finding.pair(finding.images_by_stem([folder], faults), records, faults, names, True)
     for record in result.records:
         record.exif = True
         if record.image and record.polygons:
@@ -32,9 +32,9 @@ def load(root: Path, split: str, faults: Faults) -> Split:
 
 def class_names(root: Path, split: str) -> list[str]:
     """The class numbers up to the highest in any split under `root`."""
-    labels = layout.find(root, "labels")
-    folders = (layout.subfolders(labels) or [labels]) if labels else []
-    folders += filter(None, (layout.find(f, "labels") for f in layout.subfolders(root)))
+    labels = finding.find(root, "labels")
+    folders = (finding.subfolders(labels) or [labels]) if labels else []
+    folders += filter(None, (finding.find(f, "labels") for f in finding.subfolders(root)))
     used = {int(n) for f in folders for r in _read_labels(f, (), Faults()) for n in r.labels}
     return list(map(str, range(max(used, default=-1) + 1)))
 
@@ -57,15 +57,15 @@ def _read_labels(folder: Path, names: tuple[str, ...], faults: Faults) -> list[R
             return None
         return Record.of(file.stem, file.path, fields.parse_lines(file, parse, faults))
 
-    return layout.read_each(folder, (".txt",), read, faults)
+    return finding.read_each(folder, (".txt",), read, faults)
 
 
 def _names(root: Path, labels: Path | None) -> tuple[str, ...]:
     for path in sorted(root.iterdir(), key=lambda path: (path.stem.lower() != "data", path)):
         if suffix_of(path) in (".yaml", ".yml") and (names := _yaml_names(read_file(path))):
             return names
-    listing = layout.find(root, _NAMES_FILE, f"labels/{_NAMES_FILE}")
-    listing = listing or (labels and layout.find(labels, _NAMES_FILE))
+    listing = finding.find(root, _NAMES_FILE, f"labels/{_NAMES_FILE}")
+    listing = listing or (labels and finding.find(labels, _NAMES_FILE))
     return tuple(line for _, line in fields.lines(read_file(listing))) if listing else ()
 
 

@@ -3,9 +3,8 @@
 from gwd_ssc.plugin.text.crop import SADACrop
 from gwd_ssc.plugin.text.dataset import SADADataset, SADASampler
 from gwd_ssc.plugin.text.deformable import DeformRoIExtractor, FirstLevelRPNHead, ReduceLastLevel
+from gwd_ssc.plugin.text.detector import MultiScaleMaskRCNN
 from gwd_ssc.plugin.text.loss import SSCMaskLoss
-from gwd_ssc.plugin.text.mining import NegativeMiningHook
-from gwd_ssc.plugin.text.multiscale import MultiScaleMaskRCNN
 from gwd_ssc.plugin.text.parts import TextPartAssigner, TextPartSampler
 from gwd_ssc.plugin.text.roi_align import RoIAlignExtractor
 from gwd_ssc.plugin.text.roi_head import TextRoIHead
@@ -18,7 +17,6 @@ __all__ = [
     "FirstLevelRPNHead",
     "MaskNMS",
     "MultiScaleMaskRCNN",
-    "NegativeMiningHook",
     "RandomRotatePolygons",
     "ReduceLastLevel",
     "RoIAlignExtractor",

@@ -10,10 +10,11 @@ from mmdet.structures.bbox import BaseBoxes, HorizontalBoxes
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from mmengine.registry import TRANSFORMS
 
-from gwd_ssc.data.geometry import bounds, warp_matrix
+from gwd_ssc.geometry.polygons import bounds, warp_matrix
+from gwd_ssc.geometry.scales import scaled_size
 from gwd_ssc.sada.clipping import clip_texts
 from gwd_ssc.sada.epoch import CropPlan
-from gwd_ssc.sada.pyramid import Pyramid, scaled_size
+from gwd_ssc.sada.pyramid import Pyramid
 
 CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]
 

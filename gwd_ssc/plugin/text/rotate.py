@@ -8,7 +8,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.structures.mask import PolygonMasks
 from mmengine.registry import TRANSFORMS
 
-from gwd_ssc.data.geometry import warp_matrix
+from gwd_ssc.geometry.polygons import warp_matrix
 
 
 @TRANSFORMS.register_module()

@@ -3,12 +3,12 @@
 import numpy as np
 
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene, ratio
+from gwd_ssc.scoring.rules.text_image import TextImage, ratio
 
 
-def match(scene: Scene, threshold: float) -> Credit:
+def match(image: TextImage, threshold: float) -> Credit:
     """Each word, in order, takes its best free detection, if the IoU is at least `threshold`."""
-    shared, words, detections = scene.areas()
+    shared, words, detections = image.areas()
     iou = ratio(shared, words + detections - shared)
     credit = Credit(*map(np.zeros, iou.shape))
     for word, row in enumerate(iou):

@@ -4,14 +4,14 @@ import numpy as np
 
 from gwd_ssc.scoring.rules import icdar2015
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene, overlaps_that_count
+from gwd_ssc.scoring.rules.text_image import TextImage, overlaps_that_count
 
 
-def match(scene: Scene, threshold: float) -> Credit:
+def match(image: TextImage, threshold: float) -> Credit:
     """Each detection takes the line it overlaps most. Only the first to take a line is true."""
-    if scene.version == 2:
-        return icdar2015.match(scene, threshold)
-    iou, credit = overlaps_that_count(scene)
+    if image.version == 2:
+        return icdar2015.match(image, threshold)
+    iou, credit = overlaps_that_count(image)
     for detection in np.flatnonzero(iou.max(axis=0, initial=0) > threshold):
         line = iou[:, detection].argmax()
         if not credit.labels[line]:

@@ -2,26 +2,26 @@
 
 import numpy as np
 
-from gwd_ssc.data.geometry import Polygons, bounds
+from gwd_ssc.geometry.polygons import Polygons, bounds
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene, alone, ratio
+from gwd_ssc.scoring.rules.text_image import TextImage, alone, ratio
 
 MIN_RECALL = 0.8  # Of a word's area.
 MIN_PRECISION = 0.4  # Of a detection's area.
 SPLIT_CREDIT = 0.8
 
 
-def match_boxes(scene: Scene) -> Credit:
+def match_boxes(image: TextImage) -> Credit:
     """For upright boxes that include both their ends."""
-    return match(Scene(_widened(scene.words), scene.dont_care, _widened(scene.detections)))
+    return match(TextImage(_widened(image.words), image.dont_care, _widened(image.detections)))
 
 
-def match(scene: Scene) -> Credit:
+def match(image: TextImage) -> Credit:
     """One to one, then one word to many detections, then many words to one detection."""
-    shared, word_areas, detection_areas = scene.areas()
+    shared, word_areas, detection_areas = image.areas()
     recall, precision = ratio(shared, word_areas), ratio(shared, detection_areas)
-    words = ~scene.dont_care
-    detections = ~(precision[scene.dont_care] > MIN_PRECISION).any(axis=0)
+    words = ~image.dont_care
+    detections = ~(precision[image.dont_care] > MIN_PRECISION).any(axis=0)
     touching = (recall > 0) & words[:, None] & detections
 
     # The official program also tests that the centres are close, which overlap implies.

@@ -3,12 +3,12 @@
 import numpy as np
 
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene, overlaps_that_count
+from gwd_ssc.scoring.rules.text_image import TextImage, overlaps_that_count
 
 
-def match(scene: Scene, threshold: float) -> Credit:
+def match(image: TextImage, threshold: float) -> Credit:
     """Each word, in order, takes the first free detection with an IoU over `threshold`."""
-    iou, credit = overlaps_that_count(scene)
+    iou, credit = overlaps_that_count(image)
     for word, detection in np.argwhere(iou > threshold).tolist():
         if not (credit.labels[word] or credit.detections[detection]):
             credit.labels[word] = credit.detections[detection] = 1

@@ -3,18 +3,18 @@
 import numpy as np
 import shapely
 
-from gwd_ssc.data.geometry import outlines
+from gwd_ssc.geometry.polygons import outlines
 from gwd_ssc.scoring.rules.credit import Credit
-from gwd_ssc.scoring.rules.scene import Scene, alone, intersections, ratio
+from gwd_ssc.scoring.rules.text_image import TextImage, alone, intersections, ratio
 
 MIN_RECALL = 0.7  # Of a word's area.
 MIN_PRECISION = 0.6  # Of a detection's area.
 PARTIAL_CREDIT = 0.8
 
 
-def match(scene: Scene) -> Credit:
+def match(image: TextImage) -> Credit:
     """One to one, then one word to many detections, then many words to one detection."""
-    recall, precision, credit = _coverage(scene)
+    recall, precision, credit = _coverage(image)
     recalled, correct = credit  # What is at 0 is still free.
 
     # As officially, the detection that passes one test need not be the one that passes the other.
@@ -37,13 +37,13 @@ def match(scene: Scene) -> Credit:
     return credit
 
 
-def _coverage(scene: Scene) -> tuple[np.ndarray, np.ndarray, Credit]:
+def _coverage(image: TextImage) -> tuple[np.ndarray, np.ndarray, Credit]:
     """The shares of each word and detection that the other covers; 0 unless both count."""
-    words, detections = outlines(scene.words), outlines(scene.detections)
+    words, detections = outlines(image.words), outlines(image.detections)
     # Overlaps are of repaired outlines, but areas of raw ones.
     shared = intersections(shapely.buffer(words, 0), shapely.buffer(detections, 0))
     word_areas, detection_areas = shapely.area(words)[:, None], shapely.area(detections)
-    set_aside = (shared[scene.dont_care] / (detection_areas + 1) > 0.5).any(axis=0)
-    shared *= np.outer(~scene.dont_care, ~set_aside)
+    set_aside = (shared[image.dont_care] / (detection_areas + 1) > 0.5).any(axis=0)
+    shared *= np.outer(~image.dont_care, ~set_aside)
     recall, precision = ratio(shared, word_areas), ratio(shared, detection_areas)
-    return recall.round(2), precision.round(2), Credit.none(~scene.dont_care, ~set_aside)
+    return recall.round(2), precision.round(2), Credit.none(~image.dont_care, ~set_aside)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwd_ssc.data.classes import class_indices, unknown_class
-from gwd_ssc.data.geometry import quadrilaterals
-from gwd_ssc.data.overlap import Layer
+from gwd_ssc.data.detections import Detections
 from gwd_ssc.data.records import Record
 from gwd_ssc.errors import UserError
-from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.geometry.overlap import Layer
+from gwd_ssc.geometry.polygons import quadrilaterals
 from gwd_ssc.scoring.rules.credit import Credit
 
 
@@ -55,7 +55,7 @@ class Matches:
         kinds = found.groups[self.rank] % len(classes)
         self.by_class = {
             classes[index]: (positives[index], self.rank[kinds == index])
-            for index in np.flatnonzero(positives)
+            for index in np.flatnonzero(positives).tolist()
         }
 
     def credit(self, threshold: float, min_score: float = -np.inf) -> Credit:

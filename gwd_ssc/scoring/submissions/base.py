@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gwd_ssc.data.files import File, read_files
+from gwd_ssc.data.detections import Detections
 from gwd_ssc.data.records import TEXT, locate
 from gwd_ssc.errors import Faults, UserError
-from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.io.files import File, read_files
 
 
 class Submission(ABC):

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from gwd_ssc.data import fields
-from gwd_ssc.data.files import read_only_file
-from gwd_ssc.data.geometry import bounds
+from gwd_ssc.data.detections import Detections
 from gwd_ssc.data.records import TEXT
 from gwd_ssc.errors import Faults, UserError
-from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.geometry.polygons import bounds
+from gwd_ssc.io.files import read_only_file
 from gwd_ssc.scoring.submissions.base import Submission, text_detections, unknown_image
 
 

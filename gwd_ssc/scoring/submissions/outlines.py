@@ -3,8 +3,15 @@
 import numpy as np
 import shapely
 
-from gwd_ssc.data import fields, geometry
-from gwd_ssc.data.geometry import Polygons
+from gwd_ssc.data import fields
+from gwd_ssc.geometry.polygons import (
+    Polygons,
+    bounds,
+    outlines,
+    quadrilaterals,
+    rectangles,
+    signed_areas,
+)
 
 
 class Outline:
@@ -36,9 +43,9 @@ class Quadrilateral(Outline):
     """`x1,y1,...,x4,y4`, clockwise."""
 
     def fit(self, polygons: Polygons) -> list[np.ndarray]:
-        quads = geometry.quadrilaterals(polygons)
-        crossed = ~shapely.is_valid(geometry.outlines(quads))
-        quads[crossed] = geometry.rectangles(quads[crossed])
+        quads = quadrilaterals(polygons)
+        crossed = ~shapely.is_valid(outlines(quads))
+        quads[crossed] = rectangles(quads[crossed])
         return super().fit(quads)
 
     def parse(self, values: list[float]) -> np.ndarray:
@@ -50,7 +57,7 @@ class UprightBox(Outline):
     """`left,top,right,bottom`."""
 
     def fit(self, polygons: Polygons) -> list[np.ndarray]:
-        return [self.parse(box) for box in np.rint(geometry.bounds(polygons)).tolist()]
+        return [self.parse(box) for box in np.rint(bounds(polygons)).tolist()]
 
     def flatten(self, polygon: np.ndarray) -> np.ndarray:
         return polygon[::2].ravel()
@@ -69,6 +76,6 @@ def _expect(count: int, values: list[float]) -> None:
 
 
 def _clockwise(polygon: np.ndarray) -> np.ndarray:
-    if geometry.signed_areas(polygon[None])[0] >= 0:
+    if signed_areas(polygon[None])[0] >= 0:
         return polygon
     return np.roll(polygon[::-1], 1, axis=0)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from gwd_ssc.data import fields
-from gwd_ssc.data.layout import strip_prefix
+from gwd_ssc.data.detections import Detections
+from gwd_ssc.data.finding import strip_prefix
 from gwd_ssc.data.records import TEXT
 from gwd_ssc.errors import Faults
-from gwd_ssc.scoring.detections import Detections
 from gwd_ssc.scoring.submissions.base import (
     Submission,
     submitted_files,

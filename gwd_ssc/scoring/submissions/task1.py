@@ -11,11 +11,11 @@ import numpy as np
 
 from gwd_ssc.data import fields
 from gwd_ssc.data.classes import class_indices, unknown_class
-from gwd_ssc.data.files import File, read_files
-from gwd_ssc.data.geometry import quadrilaterals
-from gwd_ssc.data.layout import strip_prefix
+from gwd_ssc.data.detections import Detections
+from gwd_ssc.data.finding import strip_prefix
 from gwd_ssc.errors import Faults, UserError
-from gwd_ssc.scoring.detections import Detections
+from gwd_ssc.geometry.polygons import quadrilaterals
+from gwd_ssc.io.files import File, read_files
 from gwd_ssc.scoring.submissions.base import Submission, submitted_files, unknown_image, write_zip
 
 _LINE = "%s %r" + " %.2f" * 8 + "\n"

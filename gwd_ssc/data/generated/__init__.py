@@ -1,6 +1,0 @@
-"""Labelled pictures made from a seed, for the demo and the tests."""
-
-from gwd_ssc.data.generated.aerial import write_aerial
-from gwd_ssc.data.generated.text import write_text
-
-__all__ = ["write_aerial", "write_text"]

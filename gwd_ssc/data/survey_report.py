@@ -1,0 +1,64 @@
+"""A survey of a split as text: counts, histograms and bad labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from gwd_ssc.data.survey import Survey
+from gwd_ssc.geometry.polygons import rectangles
+
+_SIZES = (8, 16, 32, 64, 128, 256, 512)
+_ASPECTS = (1.5, 2, 3, 5, 8, 12)
+_BAR_LENGTH = 40
+
+
+def format_report(survey: Survey) -> str:
+    records = survey.split.records
+    sections = [_summary(survey)]
+    if polygons := [polygon for record in records for polygon in record.polygons]:
+        sides = np.linalg.norm(np.diff(rectangles(polygons)[:, :3], axis=1), axis=2)
+        short, long = np.sort(sides[sides.min(axis=1) > 0], axis=1).T
+        sections += [
+            _classes(survey),
+            _histogram("Size: the root of the rotated box's area", np.sqrt(short * long), _SIZES),
+            _histogram("Aspect: long side over short side", long / short, _ASPECTS),
+        ]
+    if survey.oddities:
+        kinds = Counter(kind for _, kind in survey.oddities)
+        counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+        places = (f"  {where}: {kind}" for where, kind in survey.oddities)
+        sections.append([f"Odd labels, which do not stop training: {counts}", *places])
+    sections.append([f"Faults: {len(survey.faults) or 'none'}", *(f"  {f}" for f in survey.faults)])
+    return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _summary(survey: Survey) -> list[str]:
+    records = survey.split.records
+    empty = sum(not record.labels for record in records)
+    contents = f"{empty} with no objects" if survey.split.labelled else "with no labels"
+    lines = [f"{survey.name}: {len(records)} images, {contents}"]
+    if survey.sizes:
+        extremes = dict.fromkeys(pick(survey.sizes, key=np.prod) for pick in (min, max))
+        lines.append("  " + " to ".join(f"{w} x {h}" for w, h in extremes) + " pixels")
+    return lines
+
+
+def _classes(survey: Survey) -> list[str]:
+    records = survey.split.records
+    counts = Counter(p for r in records for p in zip(r.labels, r.ignore.tolist(), strict=True))
+    names = dict.fromkeys([*survey.split.classes, *(name for name, _ in counts)])
+    rows = [("Class", "objects", "ignored")]
+    rows += [(name, str(counts[name, False]), str(counts[name, True])) for name in names]
+    width = max(len(name) for name, _, _ in rows)
+    return [f"{name:{width}}  {objects:>8}  {ignored:>8}" for name, objects, ignored in rows]
+
+
+def _histogram(title: str, values: np.ndarray, edges: Sequence[float]) -> list[str]:
+    bins = np.searchsorted(edges, values.round(6), side="right")
+    counts = np.bincount(bins, minlength=len(edges) + 1)
+    names = [f"< {edges[0]}", *(f"{a} - {b}" for a, b in pairwise(edges)), f">= {edges[-1]}"]
+    bars = np.ceil(counts * _BAR_LENGTH / counts.max(initial=1)).astype(int)
+    rows = zip(names, counts, bars, strict=True)
+    return [title, *(f"  {name:>9} {count:8} {'#' * bar}".rstrip() for name, count, bar in rows)]

@@ -1,0 +1,1 @@
+"""Trained networks outside a training run: the PyTorch backend, testing and export."""

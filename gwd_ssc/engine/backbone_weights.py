@@ -1,0 +1,49 @@
+"""ImageNet weights for a backbone."""
+
+import re
+from pathlib import Path
+
+from mmengine.registry import WEIGHT_INITIALIZERS
+from torch import nn
+
+from gwd_ssc.engine.checkpoints import describe, read_checkpoint, unfilled
+from gwd_ssc.errors import UserError
+
+
+@WEIGHT_INITIALIZERS.register_module()
+class PretrainedBackbone:
+    """An `init_cfg` that loads torchvision-named weights, and refuses those of another network.
+
+    Args:
+        checkpoint: a Hugging Face model such as 'timm/resnet50.tv_in1k', or a local
+            .safetensors or .pth file.
+    """
+
+    def __init__(self, checkpoint: str) -> None:
+        self.checkpoint = checkpoint
+
+    def __call__(self, module: nn.Module) -> None:
+        weights = read_checkpoint(self._path())["state_dict"]
+        weights = {re.sub(r"^backbone\.", "", name): value for name, value in weights.items()}
+        # ImageNet networks have no deformable offsets; those stay at zero.
+        missing = [name for name in unfilled(module, weights) if ".conv_offset." not in name]
+        extra = [name for name in weights.keys() - module.state_dict() if name.startswith("layer")]
+        stages = {name.partition(".")[0] for name in module.state_dict()}
+        wrong = missing + sorted(name for name in extra if name.partition(".")[0] in stages)
+        if wrong:
+            raise UserError(f"{self.checkpoint} is not this backbone's: {describe(wrong)}")
+        module.load_state_dict(weights, strict=False)
+
+    def _path(self) -> Path:
+        path = Path(self.checkpoint).expanduser()
+        if path.exists() or path.suffix in (".safetensors", ".pth", ".pt", ".bin"):
+            return path
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(self.checkpoint, "model.safetensors"))
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"cannot fetch {self.checkpoint} from Hugging Face ({type(error).__name__}); "
+                "set model.backbone.init_cfg.checkpoint to another model or to a local file"
+            ) from None

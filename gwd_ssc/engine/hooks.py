@@ -1,0 +1,151 @@
+"""The hooks of the shipped configs."""
+
+import math
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import master_only
+from mmengine.hooks import EMAHook, Hook
+from mmengine.model import is_model_wrapper
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+from torch import nn
+from tqdm import tqdm
+
+from gwd_ssc.data import image_size, read_image
+from gwd_ssc.engine.checkpoints import write_model
+from gwd_ssc.engine.reporting import ReportHook
+from gwd_ssc.errors import UserError
+from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
+from gwd_ssc.io.files import atomic_write
+from gwd_ssc.plugin.metric import detections_of
+
+_SIZES_READ = 1000
+
+
+def bare_model(runner: Runner) -> nn.Module:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def file_stem(image_id: object) -> str:
+    """An image's id as one file name, and another for each id."""
+    return re.sub(r'[%/\\:*?"<>|]', lambda found: f"%{ord(found[0]):02X}", str(image_id))
+
+
+@HOOKS.register_module()
+class FiniteLossHook(Hook):
+    """Stops the run at the first loss that is not finite, before any checkpoint is written."""
+
+    priority = "HIGHEST"
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
+    ) -> None:
+        if not math.isfinite(outputs["loss"].item()):
+            bad = [name for name, value in outputs.items() if not value.isfinite().all()]
+            images = [sample.img_path for sample in data_batch["data_samples"]]
+            raise UserError(
+                f"{', '.join(bad)} went non-finite at iteration {runner.iter + 1}, on "
+                f"{', '.join(images)}. Check their labels, or lower the learning rate."
+            )
+
+
+@HOOKS.register_module()
+class ModelFileHook(Hook):
+    """Writes `model.safetensors` into the work folder when training ends."""
+
+    priority = "LOWEST"
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        cfg = runner.cfg.to_dict()
+        tested_on = (cfg.get("test_dataloader") or {}).get("dataset", {})
+        settings = {
+            "default_scope": cfg.get("default_scope"),
+            "model": cfg["model"],
+            "test_pipeline": tested_on.get("pipeline"),
+            "tiling": tested_on.get("tiling"),
+            "image_sizes": _image_sizes(runner.train_dataloader.dataset),
+            "losses": next((h.losses for h in runner.hooks if isinstance(h, ReportHook)), []),
+        }
+        path = Path(runner.work_dir, "model.safetensors")
+        classes = runner.train_dataloader.dataset.metainfo["classes"]
+        # As in the checkpoints, an average takes the place of the last step's weights.
+        averages = [hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook)]
+        write_model(path, averages[0] if averages else bare_model(runner), classes, settings)
+        runner.logger.info(f"Wrote {path}")
+
+
+def _image_sizes(dataset: Any) -> dict[str, Any]:
+    """From these, prediction tells a scene to be tiled from an image like the training ones."""
+    images = getattr(dataset, "images", dataset)  # Those of a `SADADataset`'s crops.
+    sampled = range(0, len(images), len(images) // _SIZES_READ + 1)
+    sizes = sorted((image_size(images.get_data_info(i)["img_path"]) for i in sampled), key=max)
+    return {"median": sizes[len(sizes) // 2], "longest": max(sizes[-1])}
+
+
+@HOOKS.register_module()
+class DrawHook(Hook):
+    """Draws the detections from `score_thr` up on the test images, for `--show-dir`.
+
+    `draw` and `test_out_dir` are the keys that the stock test.py sets.
+    """
+
+    def __init__(
+        self,
+        draw: bool = False,
+        test_out_dir: str | None = None,
+        score_thr: float = SHOWN_SCORE,
+        limit: int | None = None,
+    ) -> None:
+        self.out_dir = Path(test_out_dir) if draw and test_out_dir else None
+        self.score_thr = score_thr
+        self.remaining = math.inf if limit is None else limit
+
+    def after_test_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any
+    ) -> None:
+        if self.out_dir is None:
+            return
+        classes = runner.test_evaluator.dataset_meta["classes"]
+        for sample in outputs:
+            if self.remaining <= 0:
+                return
+            self.remaining -= 1
+            shown = sample.pred_instances[sample.pred_instances.scores >= self.score_thr]
+            found = detections_of(shown.to_dict(), classes)
+            image = read_image(sample.img_path, sample.get("exif", False))
+            scores = found.scores_or_ones()
+            picture = draw_detections(image, found.polygons, scores, found.labels, classes)
+            # The ending keeps a picture from replacing its source if --show-dir is the data folder.
+            with atomic_write(self.out_dir / f"{file_stem(sample.img_id)}_detections.jpg") as path:
+                picture.save(path, quality=92)
+
+
+@HOOKS.register_module()
+class ProgressBarHook(Hook):
+    """One progress bar for the whole of training, for runs that log only warnings."""
+
+    @master_only
+    def before_train(self, runner: Runner) -> None:
+        self.bar = tqdm(
+            desc=f"training {type(bare_model(runner)).__name__}",
+            total=runner.max_iters,
+            initial=runner.iter,
+            unit="step",
+            mininterval=0.2 if sys.stderr.isatty() else 20,  # A log keeps every redraw.
+            maxinterval=60,
+        )
+
+    @master_only
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
+    ) -> None:
+        self.bar.set_postfix_str(f"loss {outputs['loss'].item():.2f}", refresh=False)
+        self.bar.update()
+
+    @master_only
+    def after_train(self, runner: Runner) -> None:
+        self.bar.close()

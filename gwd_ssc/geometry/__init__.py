@@ -1,0 +1,1 @@
+"""Polygons, windows, masks and suppression, in NumPy. Points are (x, y), with y down."""

@@ -1,0 +1,1 @@
+"""The detections of several tiles or models, merged into those of one image."""
