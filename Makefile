@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+UV := .stacks/uv/bin/uv
 CONDA := micromamba create -q -y -c conda-forge
 # Two processes of one thread each finish sooner than one of two.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test test-all lint setup benchmark gpu
+.PHONY: demo test test-all lint setup lock benchmark gpu
 
 demo: setup
 	@$(BIN)/gwd-ssc demo
 
-test: lint
+test: lint .stacks/bare/installed .stacks/predict/installed
 	$(PYTEST)
 
 # Also in checkouts of upstream MMRotate and of the fork. Needs micromamba.
@@ -32,13 +33,34 @@ gpu: setup .stacks/peer/installed
 
 setup: .venv/installed
 
-# The stack installs both OpenCV wheels over each other, and a server has no libGL for one of them.
-.venv/installed: setup.py requirements.txt
+# Takes the latest releases that resolve. The stack asks for both OpenCV wheels, which overwrite
+# each other; the list has only the one that needs no display.
+lock: $(UV)
+	$(UV) pip compile -q setup.py --all-extras --universal --upgrade --no-header --no-annotate \
+		--python-version "$$(cat .python-version)" --no-emit-package opencv-python -o requirements.lock
+
+# Made from another folder, since pyenv would ask for the Python in .python-version here.
+$(UV):
+	@cd / && $(PYTHON) -m venv "$(CURDIR)/.stacks/uv"
+	@.stacks/uv/bin/pip install -q uv
+
+# uv finds the Python in .python-version, or fetches it.
+.venv/installed: .python-version requirements.lock setup.py | $(UV)
 	@echo "Installing into .venv. PyTorch is large, so the first time takes a few minutes."
-	@$(PYTHON) -m venv .venv
-	@$(BIN)/pip install -e ".[train,geo,onnx,dev]" > .venv/install.log 2>&1 || { tail -n 30 .venv/install.log; exit 1; }
-	@$(BIN)/python -c "import cv2" 2> /dev/null || $(BIN)/pip install -q --force-reinstall --no-deps \
-		"$$($(BIN)/pip freeze | grep -i ^opencv-python-headless)"
+	@$(UV) venv -q --clear --python "$$(cat .python-version)" .venv
+	@$(UV) pip install -q --python .venv --no-deps -r requirements.lock -e .
+	@touch $@
+
+# What a user gets with no extra, on the latest Python, and with the `predict` extra alone. The
+# tests put the wheel on the path of each.
+.stacks/bare/installed: requirements.lock setup.py | $(UV)
+	@$(UV) venv -q --clear --python 3.15 $(@D)
+	@$(UV) pip install -q --python $(@D) -c requirements.lock -r setup.py
+	@touch $@
+
+.stacks/predict/installed: .python-version requirements.lock setup.py | $(UV)
+	@$(UV) venv -q --clear --python "$$(cat .python-version)" $(@D)
+	@$(UV) pip install -q --python $(@D) -c requirements.lock -r setup.py --extra predict
 	@touch $@
 
 # The one fix is made on MMRotate's 1.x branch, but not in its last wheel.

@@ -17,6 +17,7 @@ setup(
     long_description_content_type="text/markdown",
     version="0.2.0",
     license="Apache-2.0",
+    # For existing MMRotate checkouts, which run on old Pythons.
     python_requires=">=3.10",
     packages=[*find_packages(include=["gwd_ssc*"]), "gwd_ssc.configs", *config_packages],
     package_dir={"gwd_ssc": "gwd_ssc", "gwd_ssc.configs": "configs"},
@@ -27,6 +28,7 @@ setup(
         "huggingface_hub",
         "numpy",
         "pillow>=10.1",
+        "pycocotools",
         "pyyaml",
         "safetensors",
         "scipy",
@@ -35,9 +37,12 @@ setup(
     ],
     extras_require={
         "train": stack,
-        "geo": ["rasterio"],
-        "onnx": ["onnx", "onnxruntime"],
-        "dev": ["import-linter", "mypy", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
+        "predict": ["onnxruntime>=1.32", "opencv-python-headless>=5.1", "rasterio>=1.5.2"],
+        "openvino": ["openvino>=2026.5"],
+        # These two also go into existing checkouts, whose Python may hold them to older releases.
+        "geo": ["pyogrio", "rasterio"],
+        "onnx": ["onnx", "onnxruntime", "onnxscript"],
+        "dev": ["import-linter", "mypy", "pip", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
     },
     entry_points={"console_scripts": ["gwd-ssc = gwd_ssc.cli:main"]},
 )
