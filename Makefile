@@ -48,19 +48,19 @@ $(UV):
 .venv/installed: .python-version requirements.lock setup.py | $(UV)
 	@echo "Installing into .venv. PyTorch is large, so the first time takes a few minutes."
 	@$(UV) venv -q --clear --python "$$(cat .python-version)" .venv
-	@$(UV) pip install -q --python .venv --no-deps -r requirements.lock -e .
+	@$(UV) pip install -q --compile-bytecode --python .venv --no-deps -r requirements.lock -e .
 	@touch $@
 
 # What a user gets with no extra, on the latest Python, and with the `predict` extra alone. The
 # tests put the wheel on the path of each.
 .stacks/bare/installed: requirements.lock setup.py | $(UV)
 	@$(UV) venv -q --clear --python 3.15 $(@D)
-	@$(UV) pip install -q --python $(@D) -c requirements.lock -r setup.py
+	@$(UV) pip install -q --compile-bytecode --python $(@D) -c requirements.lock -r setup.py
 	@touch $@
 
 .stacks/predict/installed: .python-version requirements.lock setup.py | $(UV)
 	@$(UV) venv -q --clear --python "$$(cat .python-version)" $(@D)
-	@$(UV) pip install -q --python $(@D) -c requirements.lock -r setup.py --extra predict
+	@$(UV) pip install -q --compile-bytecode --python $(@D) -c requirements.lock -r setup.py --extra predict
 	@touch $@
 
 # The one fix is made on MMRotate's 1.x branch, but not in its last wheel.

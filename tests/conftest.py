@@ -4,10 +4,13 @@ import shutil
 import subprocess
 import sys
 from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
+
+from gwd_ssc.synthetic.downloads import write_files
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -131,3 +134,8 @@ def demo(tmp_path_factory):
         return root / name
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    return partial(write_files, tmp_path / "root")

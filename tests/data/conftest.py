@@ -1,14 +1,7 @@
-from functools import partial
-
 import pytest
 
 from gwd_ssc.data import LABEL_FORMATS
-from gwd_ssc.synthetic.downloads import download, write_files
-
-
-@pytest.fixture
-def write(tmp_path):
-    return partial(write_files, tmp_path / "root")
+from gwd_ssc.synthetic.downloads import download
 
 
 @pytest.fixture(scope="session")
