@@ -1,5 +1,6 @@
 """Running an exported network in onnxruntime, inside the detector that it came from."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ class ExportedNetwork:
     """An .onnx file that `gwd-ssc export` wrote. It runs on the CPU."""
 
     def __init__(self, path: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would otherwise report to its maker.
         import onnxruntime  # An extra.
 
         options = onnxruntime.SessionOptions()
