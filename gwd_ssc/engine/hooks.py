@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,10 @@ from mmengine.model import is_model_wrapper
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 from torch import nn
-from tqdm import tqdm
 
 from gwd_ssc.data import image_size, read_image
 from gwd_ssc.engine.checkpoints import write_model
 from gwd_ssc.engine.reporting import ReportHook
-from gwd_ssc.errors import UserError
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.plugin.metric import detections_of
@@ -32,24 +29,6 @@ def bare_model(runner: Runner) -> nn.Module:
 def file_stem(image_id: object) -> str:
     """An image's id as one file name, and another for each id."""
     return re.sub(r'[%/\\:*?"<>|]', lambda found: f"%{ord(found[0]):02X}", str(image_id))
-
-
-@HOOKS.register_module()
-class FiniteLossHook(Hook):
-    """Stops the run at the first loss that is not finite, before any checkpoint is written."""
-
-    priority = "HIGHEST"
-
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
-    ) -> None:
-        if not math.isfinite(outputs["loss"].item()):
-            bad = [name for name, value in outputs.items() if not value.isfinite().all()]
-            images = [sample.img_path for sample in data_batch["data_samples"]]
-            raise UserError(
-                f"{', '.join(bad)} went non-finite at iteration {runner.iter + 1}, on "
-                f"{', '.join(images)}. Check their labels, or lower the learning rate."
-            )
 
 
 @HOOKS.register_module()
@@ -122,30 +101,3 @@ class DrawHook(Hook):
             # The ending keeps a picture from replacing its source if --show-dir is the data folder.
             with atomic_write(self.out_dir / f"{file_stem(sample.img_id)}_detections.jpg") as path:
                 picture.save(path, quality=92)
-
-
-@HOOKS.register_module()
-class ProgressBarHook(Hook):
-    """One progress bar for the whole of training, for runs that log only warnings."""
-
-    @master_only
-    def before_train(self, runner: Runner) -> None:
-        self.bar = tqdm(
-            desc=f"training {type(bare_model(runner)).__name__}",
-            total=runner.max_iters,
-            initial=runner.iter,
-            unit="step",
-            mininterval=0.2 if sys.stderr.isatty() else 20,  # A log keeps every redraw.
-            maxinterval=60,
-        )
-
-    @master_only
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
-    ) -> None:
-        self.bar.set_postfix_str(f"loss {outputs['loss'].item():.2f}", refresh=False)
-        self.bar.update()
-
-    @master_only
-    def after_train(self, runner: Runner) -> None:
-        self.bar.close()

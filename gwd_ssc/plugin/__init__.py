@@ -16,7 +16,16 @@ mmcv_ext.install()
 
 # The engine builds on the parts, so it is imported by name, and last.
 _PARTS = ("assigner", "datasets", "load_image", "metric", "text")
-_ENGINE = ("backbone_weights", "hooks", "mining", "precision", "reporting", "runner", "swa")
+_ENGINE = (
+    "backbone_weights",
+    "hooks",
+    "mining",
+    "precision",
+    "reporting",
+    "runner",
+    "stepping",
+    "swa",
+)
 
 
 def _register() -> None:
