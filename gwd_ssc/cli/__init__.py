@@ -11,7 +11,7 @@ from gwd_ssc.errors import UserError
 
 COMMANDS = ("demo", "train", "test", "predict", "export", "score", "check", "crops", "doctor")
 STACK = ("torch", "torchvision", "cv2", "mmengine", "mmcv", "mmdet", "mmrotate")
-EXTRAS = {"rasterio": "geo", "onnx": "onnx", "onnxruntime": "onnx"}
+EXTRAS = {"rasterio": "geo", "pyogrio": "geo", "onnx": "onnx", "onnxruntime": "onnx"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
