@@ -4,8 +4,9 @@ _base_ = "oriented_custom.py"
 view_size = 256
 view_zoom = 1.3
 rotate_prob = 0.5
+cache_gib = 16  # Of decoded images, in the temporary folder while training runs.
 train_pipeline = [
-    dict(type="LoadImage"),
+    dict(type="LoadImage", cache_gib="$cache_gib"),
     dict(type="mmdet.LoadAnnotations", box_type="qbox"),
     dict(
         type="RandomView",

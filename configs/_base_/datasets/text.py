@@ -5,8 +5,9 @@ sada_scales = [(1400, 2000), (800, 1280), (512, 512)]
 sada_ranges = [(0, 100), (30, 160), (120, None)]  # Short edges in original pixels, a scale each.
 crop_size = 512
 
+cache_gib = 16  # Of decoded images, in the temporary folder while training runs.
 train_pipeline = [
-    dict(type="LoadImage"),
+    dict(type="LoadImage", cache_gib="$cache_gib"),
     dict(type="LoadAnnotations", with_mask=True, poly2mask=False),
     dict(type="SADACrop", scales="$sada_scales", ranges="$sada_ranges", crop_size="$crop_size"),
     dict(type="RandomFlip", prob=0.5),

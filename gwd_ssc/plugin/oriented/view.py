@@ -53,7 +53,11 @@ class RandomView(BaseTransform):
         corners = results["gt_bboxes"].tensor.double().numpy().reshape(-1, 4, 2)
         linear, shift = self._draw(image.shape[1::-1], corners[~ignored])
         corners = corners @ linear.T + shift
-        _, kept, shares = shares_inside(np.array([[0, 0, self.size, self.size]]), corners)
+        # A scene can have thousands of objects, and only these need their outlines clipped.
+        reaches_in = (corners.max(axis=1) > 0) & (corners.min(axis=1) < self.size)
+        near = np.flatnonzero(reaches_in.all(axis=1))
+        _, shown, shares = shares_inside(np.array([[0, 0, self.size, self.size]]), corners[near])
+        kept = near[shown]
         matrix = warp_matrix(linear, shift)
         shape = self.size, self.size
         results.update(

@@ -11,7 +11,8 @@ from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from mmengine.registry import TRANSFORMS
 
 from gwd_ssc.geometry.polygons import bounds, warp_matrix
-from gwd_ssc.geometry.scales import scaled_size
+from gwd_ssc.geometry.scales import Size, scaled_size
+from gwd_ssc.io.reduced import reduction_for
 from gwd_ssc.sada.clipping import clip_texts
 from gwd_ssc.sada.epoch import CropPlan
 from gwd_ssc.sada.pyramid import Pyramid
@@ -41,7 +42,8 @@ class SADACrop(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         image, masks, given = results["img"], results.get("gt_masks"), results["gt_bboxes"]
-        size = (image.shape[1], image.shape[0])
+        reduction = results.pop("reduction", 1)
+        size = (image.shape if reduction == 1 else results["ori_shape"])[1::-1]
         boxes = np.asarray(given.tensor if isinstance(given, BaseBoxes) else given, np.float64)
         ignored = np.asarray(results.get("gt_ignore_flags", np.zeros(len(boxes))), dtype=bool)
         level, x, y = results.get("sada_crop") or self._any_crop(size, boxes[~ignored])
@@ -61,13 +63,13 @@ class SADACrop(BaseTransform):
         in_range = self.pyramid.in_range(boxes, size)[level]
         boxes = bounds([np.concatenate(text.pieces) for text in clipped]).astype(np.float32)
 
-        matrix = warp_matrix(linear, shift)
-
-        def cut(array: np.ndarray) -> np.ndarray:
+        def cut(array: np.ndarray, reduction: int = 1) -> np.ndarray:
             """Only the crop's own pixels are ever scaled."""
+            matrix = warp_matrix(linear * reduction, shift)
             return cv2.warpAffine(array, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
-        results.update(img=cut(image), img_shape=(height, width), scale_factor=(factor, factor))
+        results["img"] = cut(image, reduction)
+        results.update(img_shape=(height, width), scale_factor=(factor, factor))
         results["gt_bboxes"] = (
             HorizontalBoxes(torch.from_numpy(boxes)) if isinstance(given, BaseBoxes) else boxes
         )
@@ -81,13 +83,17 @@ class SADACrop(BaseTransform):
             results["gt_masks"] = BitmapMasks(bitmaps, height, width)
         return results
 
+    def reduction(self, size: Size) -> int:
+        """By how much an image of this size can be reduced before any crop would enlarge it."""
+        return reduction_for(self.pyramid.factors(size).max() * max(self.zoom, 1 / self.zoom))
+
     def _jitter(self) -> np.ndarray:
         if self.zoom == 1 and not self.turn:  # No draw, which would shift those of later steps.
             return np.eye(2)
         zooming, turning = np.random.uniform(-1, 1, 2)
         return cv2.getRotationMatrix2D((0, 0), self.turn * turning, self.zoom**zooming)[:, :2]
 
-    def _any_crop(self, size: tuple[int, int], boxes: np.ndarray) -> tuple[int, ...]:
+    def _any_crop(self, size: Size, boxes: np.ndarray) -> tuple[int, ...]:
         # NumPy's global state is the one that MMEngine seeds in each worker.
         plan = CropPlan(self.pyramid, [(size, boxes)], seed=np.random.randint(2**31))
         return plan.crop(0, np.random.randint(len(plan)))[1:]

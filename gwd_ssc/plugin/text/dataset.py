@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mmdet.datasets.transforms import LoadAnnotations
 from mmengine.dataset import Compose
 from mmengine.dist import get_dist_info, sync_random_seed
 from mmengine.registry import DATA_SAMPLERS, DATASETS
@@ -12,6 +13,7 @@ from torch.utils.data import Dataset, Sampler
 
 from gwd_ssc.data import image_size
 from gwd_ssc.errors import UserError
+from gwd_ssc.plugin.load_image import LoadImage
 from gwd_ssc.plugin.text.crop import SADACrop
 from gwd_ssc.sada.epoch import Crop, CropPlan, rank_order
 from gwd_ssc.sada.mined import read_mined
@@ -42,6 +44,10 @@ class SADADataset(Dataset):
         crops = [step for step in self.pipeline.transforms if isinstance(step, SADACrop)]
         if len(crops) != 1:
             raise UserError(f"SADADataset's pipeline needs one SADACrop, and has {len(crops)}")
+        self.cutter = crops[0]
+        steps = [type(step) for step in self.pipeline.transforms]
+        # Any other step before the crop would find the pixels and the labels at different scales.
+        self.may_reduce = steps[:3] == [LoadImage, LoadAnnotations, SADACrop]
         self.ids: list[str] = []
         planned = []
         for index in range(len(self.images)):
@@ -51,7 +57,7 @@ class SADADataset(Dataset):
             # float32 as in `LoadAnnotations`, so that both agree on what is in range.
             planned.append((size, np.array(boxes, np.float32).reshape(-1, 4).astype(np.float64)))
             self.ids.append(str(info["img_id"]))
-        self.plan = CropPlan(crops[0].pyramid, planned)
+        self.plan = CropPlan(self.cutter.pyramid, planned)
         self.negative_slots = round(len(self.plan) * negatives_per_positive)
         self.negatives: list[Crop] | None = None if self.negative_slots else []
         if negatives:
@@ -80,7 +86,11 @@ class SADADataset(Dataset):
         return self.negatives[turn % len(self.negatives)]
 
     def load(self, crop: Crop) -> dict[str, Any]:
-        return self.pipeline({**self.images.get_data_info(crop.image), "sada_crop": crop[1:]})
+        results = {**self.images.get_data_info(crop.image), "sada_crop": crop[1:]}
+        if self.may_reduce:
+            size, _ = self.plan.images[crop.image]
+            results["reduction"] = self.cutter.reduction(size)
+        return self.pipeline(results)
 
     def __len__(self) -> int:
         return len(self.plan) + self.negative_slots
