@@ -28,7 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--min-score", type=float, default=0.0, help="drop detections under this")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
-    parser.add_argument("--amp", action="store_true", help="float16 on a GPU, bfloat16 on the CPU")
+    parser.add_argument(
+        "--amp",
+        action=argparse.BooleanOptionalAction,
+        help="bfloat16 or float16; default: only under OpenVINO",
+    )
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU, if there is one)")
     add_options_argument(parser, "tiling.sizes=[1024] or model.test_scales=[(720,1280)]")
 

@@ -22,31 +22,29 @@ def to_json(result: "Result") -> str:
     ]
     width, height = result.size
     head = {"image": result.path and str(result.path), "width": width, "height": height}
+    if result.page:
+        head["page"] = result.page
     return _document(head, "detections", detections)
 
 
 def to_geojson(result: "Result") -> str:
-    import numpy as np
-    import shapely
+    from gwd_ssc.inference.mapping import geojson_geometries
 
-    from gwd_ssc.geometry.polygons import outlines
-
-    shapes, place = outlines(result.polygons), result.georeference
-    shapes = shapely.transform(shapes, place.to_lon_lat) if place else shapes
-    features = []
-    for name, score, ring in zip(
-        result.names, result.scores.tolist(), shapely.get_exterior_ring(shapes), strict=True
-    ):
-        # RFC 7946 wants rings counterclockwise. Eight places of a degree are a millimetre.
-        points = np.round(ring.coords, 8 if place else 2)[:: 1 if ring.is_ccw else -1]
-        features.append(
-            {
-                "type": "Feature",
-                "properties": {"class": name, "score": round(score, 6)},
-                "geometry": {"type": "Polygon", "coordinates": [points.tolist()]},
-            }
-        )
-    head = {"type": "FeatureCollection", "units": "degrees" if place else "pixels"}
+    geometries = geojson_geometries(result.polygons, result.georeference)
+    columns = zip(result.names, result.scores.tolist(), geometries, strict=True)
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"class": name, "score": round(score, 6)},
+            "geometry": geometry,
+        }
+        for name, score, geometry in columns
+        if geometry
+    ]
+    head: dict[str, Any] = {"type": "FeatureCollection"}
+    head["units"] = "degrees" if result.georeference else "pixels"
+    if len(features) < len(result):
+        head["off_the_globe"] = len(result) - len(features)
     return _document(head, "features", features)
 
 

@@ -14,8 +14,9 @@ from gwd_ssc.inference.formats import FORMATS, PICTURES, TEXTS
 from gwd_ssc.inference.scenes import Source, open_scene
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
+from gwd_ssc.io.georeference import Georeference
 from gwd_ssc.io.levels import DEFAULT_RULE, PixelRule
-from gwd_ssc.io.rasters import Georeference
+from gwd_ssc.io.pages import Page
 
 _LARGEST_PICTURE = 8192
 
@@ -29,9 +30,10 @@ class Result:
         scores: (N,).
         names: a class name each.
         size: the image's (width, height).
-        source: the path, array or PIL image that was given.
-        georeference: set for a GeoTIFF that is placed on the earth.
+        source: the path, array or PIL image that was given, or one page of that file.
+        georeference: set for an image that is placed on the earth.
         classes: all that the model knows, so that each has one colour in every picture.
+        pixel_rule: how the image was read, so that it is drawn as the model saw it.
     """
 
     polygons: list[np.ndarray] = field(repr=False)
@@ -48,7 +50,14 @@ class Result:
 
     @property
     def path(self) -> Path | None:
+        if isinstance(self.source, Page):
+            return self.source.path
         return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+    @property
+    def page(self) -> int | None:
+        """Its number from 1, if the image is one page of a TIFF of several."""
+        return self.source.number if isinstance(self.source, Page) else None
 
     @cached_property
     def boxes(self) -> np.ndarray:
@@ -58,7 +67,8 @@ class Result:
     def draw(self, min_score: float = SHOWN_SCORE) -> Image.Image:
         """The image with the detections from `min_score` up, reduced if over 8,192 pixels."""
         scale = min(1, _LARGEST_PICTURE / max(self.size))
-        pixels = open_scene(self.source).reduced(*(max(1, round(n * scale)) for n in self.size))
+        width, height = (max(1, round(side * scale)) for side in self.size)
+        pixels = open_scene(self.source, self.pixel_rule).reduced(width, height)
         count = np.count_nonzero(self.scores >= min_score)
         polygons = [polygon * scale for polygon in self.polygons[:count]]
         scores, names = self.scores[:count], self.names[:count]

@@ -8,20 +8,26 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from gwd_ssc.errors import UserError
-from gwd_ssc.io.images import is_raster, read_image, to_rgb
+from gwd_ssc.io.georeference import Georeference, read_georeference
+from gwd_ssc.io.headers import naming_faults, read_header
+from gwd_ssc.io.images import read_image, read_orientation, to_rgb, upright_to_stored
 from gwd_ssc.io.levels import DEFAULT_RULE, PixelRule, to_bytes
-from gwd_ssc.io.rasters import Georeference, Raster
+from gwd_ssc.io.pages import Page, list_pages
+from gwd_ssc.io.rasters import Raster
 
-Source = str | os.PathLike[str] | np.ndarray | Image.Image
+Source = str | os.PathLike[str] | Page | np.ndarray | Image.Image
 
 _MAX_BANDS = 32  # More, and the array is surely channels-first.
+_TILED_FORMATS = ("GTiff", "JP2OpenJPEG")  # The others can only be decoded from their start.
 
 
 class Scene(Protocol):
     """An upright image of `size` (width, height). See `Raster` for the methods."""
 
     size: tuple[int, int]
-    georeference: Georeference | None
+
+    @property
+    def georeference(self) -> Georeference | None: ...
 
     def read(self, left: int, top: int, width: int, height: int) -> np.ndarray | None: ...
 
@@ -43,32 +49,51 @@ class _InMemory:
 
 
 def split_pages(source: Source) -> list[Source]:
-    """A source for each page."""
-    return [source]
+    """A source for each page of a TIFF of several, and else the source itself. Never raises."""
+    if not isinstance(source, str | os.PathLike):
+        return [source]
+    try:
+        with naming_faults(source):
+            pages = list_pages(Path(source).expanduser())
+    except (UserError, RuntimeError):
+        return [source]  # Opening it names the fault.
+    return [*pages] if len(pages) > 1 else [source]
 
 
 def open_scene(source: Source, rule: PixelRule = DEFAULT_RULE) -> Scene:
     if isinstance(source, Image.Image):
-        return _InMemory(np.asarray(to_rgb(ImageOps.exif_transpose(source))))
+        return _InMemory(np.asarray(to_rgb(ImageOps.exif_transpose(source), rule)))
     if isinstance(source, np.ndarray):
-        return _InMemory(_as_rgb(source))
-    if not isinstance(source, str | os.PathLike):
-        raise UserError(
-            f"an image is a path, an array or a PIL image, not a {type(source).__name__}"
-        )
-    path = Path(source).expanduser()
-    return (
-        Raster(path) if is_raster(path, or_scene=True) else _InMemory(read_image(path, exif=True))
-    )
+        return _InMemory(_array_to_rgb(source, rule))
+    if isinstance(source, Page):
+        return _open_file(source, rule)
+    if isinstance(source, str | os.PathLike):
+        return _open_file(Path(source).expanduser(), rule)
+    raise UserError(f"an image is a path, an array or a PIL image, not a {type(source).__name__}")
 
 
-def _as_rgb(array: np.ndarray) -> np.ndarray:
-    bands = np.atleast_3d(array)
-    shaped = array.ndim in (2, 3) and array.size and bands.shape[2] <= _MAX_BANDS
+def _open_file(file: Path | Page, rule: PixelRule) -> Scene:
+    header = read_header(file)
+    is_mapped = header.driver is not None and header.is_mapped()
+    suits_windows = header.driver in _TILED_FORMATS and header.orientation == 1
+    if suits_windows and (is_mapped or header.needs_gdal or header.windowed):
+        return Raster(header, rule)
+    scene = _InMemory(read_image(file, exif=True, rule=rule))
+    if is_mapped and (place := read_georeference(header)):
+        to_stored = upright_to_stored(read_orientation(header), scene.size)
+        scene.georeference = place._replace(to_stored=to_stored)
+    return scene
+
+
+def _array_to_rgb(array: np.ndarray, rule: PixelRule) -> np.ndarray:
+    values = np.atleast_3d(array)
+    shaped = array.ndim in (2, 3) and array.size and values.shape[2] <= _MAX_BANDS
     if not shaped or array.dtype.kind not in "uif":
         raise UserError(
             f"an image array is (H, W) or (H, W, bands), not {array.dtype} {array.shape}"
         )
-    bands = bands[..., : 3 if bands.shape[2] > 2 else 1]
-    pixels = bands if bands.dtype == np.uint8 else to_bytes(bands)
+    bands = rule.bands_of("the array", values.shape[2])
+    if bands != list(range(1, values.shape[2] + 1)):
+        values = values[..., np.subtract(bands, 1)]
+    pixels = to_bytes(values, rule)
     return np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from gwd_ssc.geometry.polygons import Polygons
+from gwd_ssc.io.fonts import fit_caption
 
 _SMALLEST_PICTURE = 640  # Smaller images are enlarged, or the captions would hide the objects.
 _MOST_CAPTIONS = 60
@@ -47,8 +48,8 @@ def _draw(
     for points in outlines:
         draw.line([(x, y) for x, y in [*points, points[0]]], fill=colour, width=width)
     size = 8 * width
-    font = ImageFont.load_default(size)
-    for points, caption in zip(outlines, captions, strict=False):
+    for points, wanted in zip(outlines, captions, strict=False):
+        caption, font = fit_caption(wanted, size)
         x, y = min(points, key=lambda point: point[1])
         x = max(0, min(x, image.width - font.getlength(caption)))
         corner = (x, max(0, y - size - width))

@@ -1,109 +1,142 @@
-"""TIFFs through rasterio: by window, in any depth and number of bands, and on the map."""
+"""Images through GDAL: by window, in any depth and number of bands."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gwd_ssc.errors import UserError
-from gwd_ssc.io.levels import brightest, to_bytes
+from gwd_ssc.io import gdal, levels
+from gwd_ssc.io.georeference import Georeference, read_georeference
+from gwd_ssc.io.headers import Header, read_header
+from gwd_ssc.io.levels import DEFAULT_RULE, PixelRule
+from gwd_ssc.io.sidecars import beside_sidecars, find_mask
 
 MAX_RASTER_SIDE = 1 << 20
-# Holds a row of tiles of a striped file. GDAL's default grows with the machine's memory.
-_CACHE_BYTES = 512 << 20
-_PIXELS_AT_ONCE = 1 << 22
-
-
-class Georeference(NamedTuple):
-    """`transform` is an affine map or ground control points, from pixels into `crs`."""
-
-    transform: Any
-    crs: Any
-
-    def to_lon_lat(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) pixels as WGS 84 degrees."""
-        import rasterio.warp
-
-        if not len(points):
-            return points
-        x, y = rasterio.transform.xy(self.transform, points[:, 1], points[:, 0], offset="ul")
-        return np.column_stack(rasterio.warp.transform(self.crs, "EPSG:4326", x, y))
 
 
 class Raster:
-    """Its red, green and blue bands, or else its first three, or else its first as grey."""
+    """An image as it is stored, whatever its orientation tag says.
 
-    def __init__(self, path: Path) -> None:
-        try:
-            import rasterio
-        except ImportError:
-            raise UserError(f'{path}: this TIFF needs rasterio: pip install ".[geo]"') from None
-        self.path = path
-        with self._reading(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            # Any other driver could follow the file's text to other files or to the network.
-            self._file = file = rasterio.open(path.resolve(), driver="GTiff")
+    Unless `rule` chooses, it shows its red, green and blue bands, or else its first three, or else
+    its first as grey.
+    """
+
+    def __init__(self, image: Path | Header, rule: PixelRule = DEFAULT_RULE) -> None:
+        self._header = header = image if isinstance(image, Header) else read_header(image)
+        self._file = file = gdal.open_pixels(header)
+        self.path = header.path
         self.size: tuple[int, int] = file.width, file.height
         if max(self.size) > MAX_RASTER_SIDE:
-            raise UserError(f"{path}: has a side over the limit of {MAX_RASTER_SIDE} pixels")
-        points, points_crs = file.gcps
-        place = (
-            Georeference(points, points_crs) if points else Georeference(file.transform, file.crs)
-        )
-        on_earth = place.crs and (place.crs.is_geographic or place.crs.is_projected)
-        self.georeference = place if on_earth else None
-        kinds = [kind.name for kind in file.colorinterp]
-        colours = [kinds.index(name) + 1 for name in ("red", "green", "blue") if name in kinds]
-        self._bands = colours if len(colours) == 3 else [1, 2, 3] if file.count > 2 else [1]
+            raise UserError(f"{header}: has a side over the limit of {MAX_RASTER_SIDE} pixels")
+        with gdal.open_metadata(header) as metadata:
+            kinds = [kind.name for kind in metadata.colorinterp]
+            no_data = metadata.nodatavals
+            colours = metadata.colormap(1) if kinds[0] == "palette" else None
+        self._is_deep = file.dtypes[0] != "uint8" and colours is None
+        self._given_limits = rule.limits if self._is_deep else rule.byte_limits
         self._palette = None
-        if kinds[0] == "palette":
-            self._palette = np.array(list(file.colormap(1).values()), np.uint8)[:, :3]
-        self._top: float | None = None
+        if colours:
+            shown = np.subtract(rule.bands_of(header, 3), 1)
+            self._palette = np.array(list(colours.values()), np.uint8)[:, shown]
+        self._bands = [1] if colours else _choose_bands(kinds, rule, header)
+        self._no_data = [no_data[band - 1] for band in self._bands]
+        alpha = kinds.index("alpha") + 1 if "alpha" in kinds else None
+        self._alpha = None if alpha in self._bands else alpha
+        self._is_mapped = header.is_mapped()
+        self._mask = self._open_mask()
+
+    @cached_property
+    def georeference(self) -> Georeference | None:
+        return read_georeference(self._header)
 
     def read(self, left: int, top: int, width: int, height: int) -> np.ndarray | None:
         """(H, W, 3) RGB bytes of a window within the image, or None if it holds no data."""
-        window = (top, top + height), (left, left + width)
-        with self._reading():
-            if not self._file.read_masks(self._bands, window=window).any():
-                return None
-            return self._to_rgb(self._values(window=window))
+        with gdal.reading(self._header):
+            values, valid, opacity = self._read(window=((top, top + height), (left, left + width)))
+            return self._to_rgb(values, valid, opacity) if valid.any() else None
 
     def reduced(self, width: int, height: int) -> np.ndarray:
         """The whole image at this size."""
-        with self._reading():
-            return self._to_rgb(self._values(out_shape=(len(self._bands), height, width)))
+        pixels = np.empty((height, width, 3), np.uint8)
+        rows_to_one = self.size[1] / height
+        with gdal.reading(self._header):
+            for top, bottom in levels.row_ranges(width, height):
+                rows = round(top * rows_to_one, 6), round(bottom * rows_to_one, 6)
+                strip = self._read(
+                    window=(rows, (0, self.size[0])), out_shape=(bottom - top, width)
+                )
+                pixels[top:bottom] = self._to_rgb(*strip)
+        return pixels
 
-    def _values(self, **part: Any) -> np.ndarray:
-        if self._file.dtypes[0] == "uint8":
-            return self._file.read(self._bands, **part)
-        values = self._file.read(self._bands, masked=True, **part).filled(0)
-        return np.abs(values) if np.iscomplexobj(values) else values
+    def _read(self, **part: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """(bands, H, W) values, which of them are data, and any (H, W) alpha."""
+        values = self._file.read(self._bands, **part)
+        if np.iscomplexobj(values):
+            values = np.abs(values)
+        valid = levels.is_measured(values)
+        for band, band_is_valid, no_data in zip(values, valid, self._no_data, strict=True):
+            if no_data is not None:
+                # Against a float, NumPy would first widen every pixel.
+                band_is_valid &= band != (int(no_data) if abs(no_data) % 1 == 0 else no_data)
+        opacity = self._file.read(self._alpha, **part) if self._alpha else None
+        if opacity is not None:
+            valid &= opacity > 0
+        if self._mask:
+            valid &= self._mask(1, **part) > 0
+        return values, valid, opacity
 
-    def _to_rgb(self, values: np.ndarray) -> np.ndarray:
+    def _to_rgb(
+        self, values: np.ndarray, valid: np.ndarray, opacity: np.ndarray | None
+    ) -> np.ndarray:
         if self._palette is not None:
-            return self._palette[values[0]]
-        if values.dtype != np.uint8:
-            values = to_bytes(values, self._brightest())
-        return np.dstack([*values] * (3 // len(values)))
+            values = self._palette[values[0]].transpose(2, 0, 1)
+        if self._is_deep:
+            values = levels.stretch(values, valid, self._limits)
+        elif self._given_limits:
+            # Here no-data keeps its value: where that is 255, so is every white roof.
+            values = levels.stretch(values, np.array(True), self._given_limits)
+        pixels = np.dstack([*values] * (3 // len(values)))
+        if opacity is None:
+            return pixels
+        if self._is_deep and not self._is_mapped:
+            opacity = levels.stretch(opacity, opacity > 0, (0, self._opaque))
+        return levels.lay_on_ground(pixels, opacity, self._is_mapped)
 
-    def _brightest(self) -> float:
-        if self._top is None:
-            width, height = self.size
-            rows = max(1, _PIXELS_AT_ONCE // width)
-            strips = (((y, min(y + rows, height)), (0, width)) for y in range(0, height, rows))
-            self._top = max(brightest(self._values(window=strip)) for strip in strips)
-        return self._top
+    @cached_property
+    def _limits(self) -> levels.Limits:
+        strips = (self._read(window=window) for window in self._strips())
+        # Pixel by pixel, as an array is, so that both give one sample.
+        parts = (np.moveaxis(values, 0, 2)[np.moveaxis(valid, 0, 2)] for values, valid, _ in strips)
+        return self._given_limits or levels.find_limits(parts)
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        import rasterio
+    @cached_property
+    def _opaque(self) -> float:
+        """The highest alpha, since 12 bits in 16 never reach the type's."""
+        strips = (self._file.read(self._alpha, window=window) for window in self._strips())
+        return max(float(strip.max()) for strip in strips) or 1
 
-        try:
-            with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
-                yield
-        except (rasterio.errors.RasterioError, OSError) as error:
-            cause = error.__cause__ or error
-            raise UserError(f"{self.path}: cannot read the image: {cause}") from None
+    def _strips(self) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+        return [(rows, (0, self.size[0])) for rows in levels.row_ranges(*self.size)]
+
+    def _open_mask(self) -> Any:
+        """The function that reads the mask within the file or beside it, if there is one."""
+        with gdal.reading(self._header):
+            flags = [flag.name for flag in self._file.mask_flag_enums[0]]
+        if flags == ["per_dataset"]:
+            return self._file.read_masks
+        path = None if self._header.page else find_mask(beside_sidecars(self.path))
+        if path is None:
+            return None
+        mask = gdal.open_pixels(Header(path, driver="GTiff"))
+        if mask.shape != self._file.shape:
+            raise UserError(f"{path}: is not of its image's size")
+        return mask.read
+
+
+def _choose_bands(kinds: list[str], rule: PixelRule, header: Header) -> list[int]:
+    colours = [kinds.index(name) + 1 for name in ("red", "green", "blue") if name in kinds]
+    if rule.bands is None and len(colours) == 3:
+        return colours
+    return rule.bands_of(header, len(kinds))

@@ -4,6 +4,7 @@ from PIL import Image
 
 from gwd_ssc.data import image_size, read_image
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.scenes import open_scene
 from gwd_ssc.io import images
 from gwd_ssc.io.drawing import draw_polygons
 
@@ -25,6 +26,24 @@ def test_every_mode_becomes_rgb(tmp_path, mode, name):
 def test_deep_grey_is_scaled_not_clipped(tmp_path, top):
     Image.fromarray((GREY / 255 * top).round().astype(np.uint16)).save(tmp_path / "a.png")
     np.testing.assert_array_equal(read_image(tmp_path / "a.png", exif=False)[..., 0], GREY)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [("RGBA", "png"), ("LA", "png"), ("RGBA", "tif"), ("P", "png"), ("P", "gif")],
+)
+def test_ink_on_a_transparent_ground_is_laid_on_white(tmp_path, mode, suffix):
+    ink = Image.new("RGBA", (4, 2))
+    ink.putalpha(Image.fromarray(GREY if mode != "P" else np.uint8(255) * (GREY > 100)))
+    if mode == "P":
+        indexed = Image.fromarray(np.uint8(GREY > 100))
+        indexed.putpalette([9, 9, 9, 0, 0, 0])
+        indexed.save(tmp_path / f"a.{suffix}", transparency=0)
+    else:
+        ink.convert(mode).save(tmp_path / f"a.{suffix}")
+    expected = np.dstack([255 - np.asarray(ink)[..., 3]] * 3)
+    np.testing.assert_array_equal(read_image(tmp_path / f"a.{suffix}"), expected)
+    np.testing.assert_array_equal(open_scene(ink).read(0, 0, 4, 2), expected)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])

@@ -1,0 +1,70 @@
+"""Detections on the map."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+
+from gwd_ssc.geometry.polygons import regions
+from gwd_ssc.io.georeference import Georeference
+
+_DEGREE_PLACES = 8  # A millimetre.
+
+
+def move_polygons(
+    polygons: Sequence[np.ndarray], move: Callable[[np.ndarray], np.ndarray]
+) -> list[np.ndarray]:
+    """Each polygon after one call of `move` on all their points."""
+    if not len(polygons):
+        return []
+    ends = np.cumsum([len(polygon) for polygon in polygons])
+    return np.split(move(np.concatenate(polygons)), ends[:-1])
+
+
+def geojson_geometries(
+    polygons: Sequence[np.ndarray], place: Georeference | None
+) -> list[dict[str, Any] | None]:
+    """In degrees as RFC 7946 wants them, or with no `place` in pixels. None is off the globe."""
+    if place is None:
+        return [_geometry([polygon], places=2) for polygon in polygons]
+    geometries: list[dict[str, Any] | None] = []
+    for ring in move_polygons(polygons, place.to_lon_lat):
+        if np.isnan(ring).any():
+            geometries.append(None)
+        elif np.ptp(ring[:, 0]) > 180:
+            geometries.append(_geometry(cut_at_antimeridian(ring), _DEGREE_PLACES))
+        else:
+            geometries.append(_geometry([ring], _DEGREE_PLACES))
+    return geometries
+
+
+def cut_at_antimeridian(ring: np.ndarray) -> list[np.ndarray]:
+    """The parts on each side of it, of a (K, 2) ring whose edges all take the short way."""
+    closed = np.vstack([ring, ring[:1]])
+    closed[:, 0] = np.unwrap(closed[:, 0], period=360)
+    first, last = closed[[0, -1], 0]
+    if abs(last - first) > 180:  # It goes round a pole.
+        pole = np.copysign(90, closed[0, 1])
+        closed = np.vstack([closed, [(last, pole), (first, pole)]])
+    (region,) = regions([closed])
+    parts = []
+    for shift in -360, 0, 360:
+        inside = shapely.intersection(region, shapely.box(shift - 180, -90, shift + 180, 90))
+        pieces = [piece for piece in shapely.get_parts(inside) if piece.area > 0]
+        parts += [np.array(piece.exterior.coords)[:-1] - (shift, 0) for piece in pieces]
+    return parts
+
+
+def _geometry(rings: list[np.ndarray], places: int) -> dict[str, Any]:
+    polygons = [[_closed_anticlockwise(ring).round(places).tolist()] for ring in rings]
+    if len(polygons) == 1:
+        return {"type": "Polygon", "coordinates": polygons[0]}
+    return {"type": "MultiPolygon", "coordinates": polygons}
+
+
+def _closed_anticlockwise(ring: np.ndarray) -> np.ndarray:
+    closed = np.vstack([ring, ring[:1]], dtype=np.float64)
+    x, y = (closed - closed[0]).T
+    doubled_area = x[:-1] @ y[1:] - x[1:] @ y[:-1]
+    return closed if doubled_area > 0 else closed[::-1]
