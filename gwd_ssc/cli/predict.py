@@ -55,6 +55,7 @@ def run(args: argparse.Namespace) -> int:
     from gwd_ssc.inference.detector import Detector
 
     flags = {"min_score": args.min_score, "device": args.device, "amp": args.amp}
+    flags = {name: value for name, value in flags.items() if value is not None}
     detector = Detector(models, config, options=parse_options(args.cfg_options), **flags)
     failed = found = 0
     layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} images [{elapsed}<{remaining}]"
