@@ -6,15 +6,24 @@ Exits with 1 if there is a fault, which is anything that would stop training.
 import argparse
 from pathlib import Path
 
+from gwd_ssc.data.label_formats import AUTO, LABEL_FORMATS
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "dataset",
-        help="dota1.0, dota1.5, dota2.0, hrsc2016, ucas-aod, icdar2013, icdar2015, mlt2017, "
-        "ctw1500, totaltext, art or cocotext; for your own data, dota, yolo-obb, coco or labelme",
+        nargs="?",
+        default=AUTO,
+        metavar="FORMAT",
+        help=f"needed only where the files do not tell it: {', '.join(LABEL_FORMATS)}",
     )
-    parser.add_argument("root", type=Path, help="the folder that the dataset was unpacked into")
-    parser.add_argument("--split", nargs="+", help="default: each of the usual ones that is there")
+    parser.add_argument(
+        "root",
+        type=Path,
+        metavar="PATH",
+        help="a dataset's folder, a data.yaml or an export's file",
+    )
+    parser.add_argument("--split", nargs="+", help="default: each one that is there")
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="every class that may occur")
     parser.add_argument(
         "--samples", type=int, default=4, metavar="N", help="pictures a split (default: 4)"
@@ -25,14 +34,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from gwd_ssc.data.recognising import resolve_format
     from gwd_ssc.data.samples import draw_samples
     from gwd_ssc.data.survey import survey_splits
     from gwd_ssc.data.survey_report import format_report
 
+    label_format = resolve_format(args.dataset, args.root)
+    if args.dataset.lower() == AUTO:
+        print(f"{args.root} holds labels in the format {label_format}.\n")
     failed = False
-    for survey in survey_splits(args.dataset, args.root, args.split, args.classes):
+    for survey in survey_splits(label_format, args.root, args.split, args.classes):
         print(format_report(survey))
-        folder = args.out / args.dataset / Path(survey.name).name
+        folder = args.out / label_format / Path(survey.name).name
         if drawn := draw_samples(survey.readable, survey.split.classes, args.samples, folder):
             print(f"\nDrew the labels of {drawn} images in {folder}; ignored objects are grey.")
         print()

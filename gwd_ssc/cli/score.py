@@ -4,13 +4,12 @@ import argparse
 import json
 import sys
 
+from gwd_ssc.data.label_formats import AUTO, LABEL_FORMATS
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "protocol",
-        help="dota, hrsc2016, ucas-aod, icdar2013, icdar2015, mlt2017, ctw1500, totaltext, art "
-        "or cocotext",
-    )
+    protocols = dict.fromkeys(row.protocol for row in LABEL_FORMATS.values())
+    parser.add_argument("protocol", help=", ".join(filter(None, protocols)))
     parser.add_argument("--gt", required=True, metavar="PATH", help="labels: a folder, zip or file")
     parser.add_argument("--det", required=True, metavar="PATH", help="the submission, likewise")
     parser.add_argument("--json", action="store_true", help="print one object of fractions")
@@ -22,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="every class that may occur")
     parser.add_argument("--split", help="score this split: --gt is then the dataset's root")
     parser.add_argument(
-        "--dataset", help="with --split, its format if not the protocol's, such as yolo-obb"
+        "--dataset",
+        metavar="FORMAT",
+        help=f"--gt is a dataset in this format, which may be {AUTO}: {', '.join(LABEL_FORMATS)}",
     )
 
 

@@ -3,16 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from gwd_ssc.data.records import Record
+from gwd_ssc.data.records import Record, is_region
 from gwd_ssc.errors import Faults, UserError
 
 
 def classes_in(labels: Iterable[str]) -> tuple[str, ...]:
     """The distinct classes, each in its commonest spelling: numbers in order, then names."""
     spellings: dict[str, str] = {}
-    for name, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
+    counts = Counter(labels)
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
         spellings.setdefault(name.casefold(), name)
     return tuple(spellings[key] for key in sorted(spellings, key=_natural_order))
+
+
+def labels_of(records: Iterable[Record]) -> list[str]:
+    """The class of every object. A don't-care region has none."""
+    return [
+        label
+        for record in records
+        for label, ignore in zip(record.labels, record.ignore.tolist(), strict=True)
+        if not is_region(label, ignore)
+    ]
 
 
 def class_indices(classes: Sequence[str]) -> dict[str, int]:
@@ -37,9 +48,11 @@ def respell(records: Iterable[Record], classes: Sequence[str], faults: Faults) -
                 continue
             if name.casefold() in indices:
                 record.labels[index] = classes[indices[name.casefold()]]
-            else:
+            elif not is_region(name, record.ignore[index]):
                 faults.append(f"{record.where(index)}: {unknown_class(name, classes)}")
 
 
 def _natural_order(name: str) -> tuple[bool, int, str]:
-    return not name.isdigit(), len(name) * name.isdigit(), name
+    if name.isdigit():
+        return False, len(name), name
+    return True, 0, name

@@ -4,7 +4,8 @@ import io
 import math
 import re
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 from xml.etree.ElementTree import Element
 
@@ -58,7 +59,7 @@ def parse_lines(
 
 
 def parse_list(
-    source: str, name: str, items: list[Any], parse: Callable[[Any], T], faults: Faults
+    source: str, name: str, items: list[Any], parse: Callable[[Any], T | None], faults: Faults
 ) -> list[tuple[int | str, T]]:
     """`parse_each` for a JSON list, whose items are placed as `name[0]`, `name[1]`, ..."""
     placed = ((f"{name}[{index}]", item) for index, item in enumerate(items))
@@ -118,6 +119,18 @@ def upright_box(left: float, top: float, right: float, bottom: float) -> list[fl
     return [left, top, right, top, right, bottom, left, bottom]
 
 
+def box_between(corners: Sequence[float]) -> list[float]:
+    """The upright box with the opposite corners `x1, y1, x2, y2`, in either order."""
+    left, right = sorted(corners[::2])
+    top, bottom = sorted(corners[1::2])
+    return upright_box(left, top, right, bottom)
+
+
+def turned_box(left: float, top: float, width: float, height: float, angle: float) -> list[float]:
+    """`rotated_box` for one that is given by its top left corner before it was turned."""
+    return rotated_box(left + width / 2, top + height / 2, width, height, angle)
+
+
 def sized_box(values: Sequence[Any]) -> list[float]:
     """The corners of COCO's `[left, top, width, height]`."""
     if len(values) != 4:
@@ -141,12 +154,31 @@ def child_text(parent: Element, tag: str) -> str:
     return text.strip()
 
 
+def attribute(element: Element, name: str) -> str:
+    value = element.get(name)
+    if value is None:
+        raise ValueError(f"<{element.tag}> has no {name!r}")
+    return value.strip()
+
+
+def class_name(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the class is empty")
+    return sys.intern(text.strip())
+
+
 def flag(parent: dict[str, Any], key: str) -> bool:
     """An optional true or false in a JSON object, which tools also write as 1, 0 or a string."""
-    word = str(parent.get(key)).lower().removesuffix(".0")
-    if word not in ("true", "1", "false", "0", "none"):
+    word = str(parent.get(key)).strip().lower().removesuffix(".0")
+    if word not in ("true", "1", "false", "0", "none", ""):
         raise ValueError(f"{key!r} should be true or false, found {reprlib.repr(parent[key])}")
     return word in ("true", "1")
+
+
+def is_ignored(*holders: object) -> bool:
+    """Whether any of these JSON objects has the flag `difficult` or `ignore`."""
+    objects = [holder for holder in holders if isinstance(holder, dict)]
+    return any(flag(one, key) for one in objects for key in ("difficult", "ignore"))
 
 
 def keyword(parent: Any, key: str, choices: Sequence[str]) -> str:
@@ -155,6 +187,27 @@ def keyword(parent: Any, key: str, choices: Sequence[str]) -> str:
     if word not in choices:
         raise ValueError(f"{key!r} should be {' or '.join(choices)}, found {reprlib.repr(word)}")
     return word
+
+
+def by_id(parent: Any, key: str, name: str) -> dict[str, dict[str, Any]]:
+    """The list of objects `parent[key]`, by their ids. Each has a string called `name`."""
+    table: dict[str, dict[str, Any]] = {}
+    for entry in member(parent, key, list):
+        if not member(entry, name, str).strip():
+            raise ValueError(f"{key!r} has an empty {name!r}")
+        entry_id = str(member(entry, "id", object))
+        if entry_id in table:
+            raise ValueError(f"{key!r} has the id {entry_id} twice")
+        table[entry_id] = entry
+    return table
+
+
+def reference(parent: Any, key: str, table: Container[str], table_name: str) -> str:
+    """`parent[key]` of a JSON object, which must be an id in a table from `by_id`."""
+    entry_id = str(member(parent, key, object))
+    if entry_id not in table:
+        raise ValueError(f"{key!r} {entry_id} is not in {table_name!r}")
+    return entry_id
 
 
 def member(parent: Any, key: str, kind: type[T]) -> T:

@@ -1,20 +1,32 @@
-"""Finding a split's folders in a download, and pairing its labels with its images."""
+"""Finding a split's folders and files in a dataset, whatever their letter case."""
 
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
-from gwd_ssc.data.fields import parse_lines
-from gwd_ssc.data.records import TEXT, Record, Split
-from gwd_ssc.errors import Faults, UserError
-from gwd_ssc.io.files import File, read_file, read_files, suffix_of, walk
+from gwd_ssc.errors import UserError
+from gwd_ssc.io.files import is_hidden
 from gwd_ssc.io.images import IMAGE_SUFFIXES
 
 T = TypeVar("T")
 
+WHOLE = "."  # The one split of a dataset that has none.
+USUAL_SPLITS = ("train", "val", "trainval", "test")
+
+_SPELLINGS = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation"),
+    "trainval": ("trainval",),
+    "test": ("test", "testing"),
+}
+_SPLIT_OF_WORD = {word: split for split, words in _SPELLINGS.items() for word in words}
+_DEEPEST_IMAGES = 8
+
 
 class MissingSplitError(UserError):
-    """The root does not hold this split. `load_split` adds the layout that it expected."""
+    """The dataset does not hold this split. `load_split` adds the layout that it expected."""
 
 
 def find(root: Path, *candidates: str) -> Path | None:
@@ -35,6 +47,18 @@ def require(root: Path, *candidates: str) -> Path:
     return path
 
 
+def require_images(root: Path, *candidates: str) -> Path:
+    """`require` for a folder of images. Exports leave an empty one for a split with none."""
+    folder = require(root, *candidates)
+    if not holds(folder, IMAGE_SUFFIXES):
+        raise MissingSplitError(f"{folder}: holds no images")
+    return folder
+
+
+def holds(folder: Path, suffixes: tuple[str, ...]) -> bool:
+    return any(files_by_folder(folder, suffixes, _DEEPEST_IMAGES))
+
+
 def choose(split: str, options: Mapping[str, T]) -> T:
     """What `options` holds for one of a benchmark's fixed splits."""
     if split.lower() not in options:
@@ -43,91 +67,67 @@ def choose(split: str, options: Mapping[str, T]) -> T:
 
 
 def fill(patterns: Iterable[str], split: str) -> list[str]:
-    """Each pattern with the split's name for `{}`. Some tools write 'valid' for 'val'."""
-    names = [split, "valid", "validation"] if split.lower() == "val" else [split]
-    return [pattern.format(name) for pattern in patterns for name in names]
+    """Each pattern with each spelling of the split for `{}`: some tools write 'valid' for 'val'."""
+    spellings = _SPELLINGS.get(split.lower(), (split,))
+    return [pattern.format(spelling) for pattern in patterns for spelling in spellings]
+
+
+def split_spelt(word: str) -> str | None:
+    """The usual split of which `word` is a spelling."""
+    return _SPLIT_OF_WORD.get(word.lower())
+
+
+def split_mentioned(name: str) -> str | None:
+    """The usual split that a name such as `instances_val2017` mentions, if it mentions just one."""
+    words = re.findall("[a-z]+", name.lower())
+    splits = {split_spelt(word) for word in words} - {None}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def in_another_split(path: Path, root: Path, split: str) -> bool:
+    """Whether a folder between `root` and the file `path` is named as a split other than this."""
+    named = {split_spelt(folder) for folder in path.relative_to(root).parent.parts}
+    return split != WHOLE and bool(named - {None, "trainval", split_mentioned(split)})
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith("."))
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.is_dir() and not is_hidden(entry.name)]
+    return [folder / name for name in sorted(names)]
+
+
+def files_by_folder(root: Path, suffixes: tuple[str, ...], depth: int) -> Iterator[list[Path]]:
+    """The sorted files with `suffixes` of each folder that has any, to `depth` below `root`."""
+    folders = [root]
+    visited = set()
+    for _ in range(depth + 1):
+        below = []
+        for folder in folders:
+            if folder.resolve() in visited:  # By a link.
+                continue
+            visited.add(folder.resolve())
+            _, children, files = next(os.walk(folder), ("", [], []))
+            below += [folder / name for name in sorted(children) if not is_hidden(name)]
+            names = [n for n in files if n.lower().endswith(suffixes) and not is_hidden(n)]
+            if names:
+                yield [folder / name for name in sorted(names)]
+        folders = below
+
+
+def tails(written: str) -> list[str]:
+    """The endings of a path written on any machine, longest first: `a/b/c`, `b/c` and `c`."""
+    path = PureWindowsPath(written)  # Splits at either kind of slash.
+    parts = [part for part in path.parts if part not in (path.anchor, "..")]
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def strip_prefix(name: str, prefix: str) -> str:
     return name[len(prefix) :] if name.lower().startswith(prefix) else name
 
 
-def read_each(
-    path: Path,
-    suffixes: tuple[str, ...],
-    read: Callable[[File, Faults], Record | None],
-    faults: Faults,
-) -> list[Record]:
-    """One record from each label file in a folder or zip. `read` gives None for other files."""
-    records: dict[str, Record] = {}
-    for file in read_files(path, suffixes):
-        with faults.at(file.path):
-            record = read(file, faults)
-            first = record and records.setdefault(record.id.casefold(), record)
-            if first and first is not record:
-                raise ValueError(f"labels the same image as {first.source}")
-    return list(records.values())
-
-
-def images_by_stem(folders: Iterable[Path], faults: Faults) -> dict[str, Path]:
-    """The images under `folders`, by the case-folded stem."""
-    images: dict[str, Path] = {}
-    for folder in folders:
-        paths = walk(folder, IMAGE_SUFFIXES)
-        if not paths:
-            raise MissingSplitError(f"{folder}: holds no images")
-        for path in paths:
-            first = images.setdefault(path.stem.casefold(), path)
-            if first is not path:
-                faults.append(f"{path}: has the same name as {first}, so its labels are ambiguous")
-    return images
-
-
-def listed(images: Mapping[str, T], listing: Path, faults: Faults) -> dict[str, T]:
-    """Those of `images`, by case-folded id, that the file `listing` names one a line."""
-
-    def parse(name: str) -> str:
-        key = (Path(name).stem if suffix_of(name) in IMAGE_SUFFIXES else name).casefold()
-        if key not in images:
-            raise ValueError(f"found no image {name!r}")
-        return key
-
-    return {key: images[key] for _, key in parse_lines(read_file(listing), parse, faults)}
-
-
-def pair(
-    images: Mapping[str, Path],
-    records: list[Record],
-    faults: Faults,
-    classes: tuple[str, ...] = (TEXT,),
-    background: bool = False,
-) -> Split:
-    """Give each record the image of its case-folded id. With none, the split is unlabelled.
-
-    An image with no record is a fault, unless the format says that it is `background`.
-    """
-    by_id = {record.id.casefold(): record for record in records}
-    for key, record in by_id.items():
-        if key not in images:
-            faults.append(f"{record.source}: found no image for the labels of {record.id!r}")
-    paired = []
-    for key, path in images.items():
-        if records and key not in by_id and not background:
-            faults.append(f"{path}: has no readable labels; even an empty image needs them")
-        record = by_id.get(key) or Record(key)
-        record.image = path
-        if path.stem.casefold() == key:
-            record.id = path.stem  # Submissions spell it as the image does.
-        paired.append(record)
-    return Split(paired, classes, labelled=bool(records))
-
-
 def _child(folder: Path, name: str) -> Path | None:
     if (folder / name).exists():
         return folder / name
-    children = sorted(folder.iterdir()) if folder.is_dir() else []
-    return next((child for child in children if child.name.casefold() == name.casefold()), None)
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (far faster)
+    matches = [other for other in names if other.casefold() == name.casefold()]
+    return folder / min(matches) if matches else None

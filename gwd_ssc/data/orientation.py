@@ -11,9 +11,9 @@ def labelled_upright(path: str | os.PathLike[str], width: object, height: object
 
     Labelling tools do rotate it, so only a stated size that fits the stored pixels alone says no.
     """
-    if not (width and height):
+    stated = tuple(numbers([width or 0, height or 0]))
+    if not all(stated):
         return True
-    stated = tuple(numbers([width, height]))
     for exif in (True, False):
         size = image_size(path, exif)
         if size == stated:

@@ -10,6 +10,13 @@ import numpy as np
 from gwd_ssc.geometry.windows import FAR
 
 TEXT = "text"
+IGNORE_REGION = "__ignore__"  # LabelMe's label for a region in which nothing counts.
+_REGION_LABELS = (IGNORE_REGION, "ignore")
+
+
+def is_region(label: str, ignore: bool) -> bool:
+    """Whether an object is a don't-care region for every class. Its label is then not a class."""
+    return bool(ignore) and label in _REGION_LABELS
 
 
 class Tile(NamedTuple):
@@ -40,7 +47,7 @@ class Record:
         id: Unique in the split.
         image: None where only the labels were read.
         polygons: One (K, 2) float64 array of pixels an object, exactly as labelled.
-        labels: One class name an object.
+        labels: One class name an object, or another name where `is_region` holds.
         ignore: One bool an object: don't-care, difficult, or mostly outside a tile.
         exif: Whether the labels refer to the picture after its EXIF rotation.
         tile: Set if the image is part of a larger one.
@@ -68,11 +75,12 @@ class Record:
     def of(cls, id: str, source: str, found: Iterable[tuple[int | str, Instance]]) -> "Record":
         """Gather the (place, instance) pairs that a parser found in the file `source`."""
         found = list(found)
+        ignore = [one.ignore or one.label == IGNORE_REGION for _, one in found]
         return cls(
             id,
             polygons=[np.array(one.coordinates, np.float64).reshape(-1, 2) for _, one in found],
             labels=[one.label for _, one in found],
-            ignore=np.array([one.ignore for _, one in found], dtype=bool),
+            ignore=np.array(ignore, dtype=bool),
             source=source,
             places=[place for place, _ in found],
         )
@@ -89,12 +97,14 @@ class Split:
     Attributes:
         labelled: False for a test split that comes without labels.
         originals: The whole images, if `records` are the tiles that `tile_split` cut from them.
+        notes: What the reader left out on purpose, for `gwd-ssc check` to tell.
     """
 
     records: list[Record]
     classes: tuple[str, ...] = (TEXT,)
     labelled: bool = True
     originals: list[Record] | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 def locate(source: str, place: int | str) -> str:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gwd_ssc.data.finding import WHOLE
 from gwd_ssc.data.survey import Survey
 from gwd_ssc.geometry.polygons import rectangles
 
@@ -38,11 +39,12 @@ def _summary(survey: Survey) -> list[str]:
     records = survey.split.records
     empty = sum(not record.labels for record in records)
     contents = f"{empty} with no objects" if survey.split.labelled else "with no labels"
-    lines = [f"{survey.name}: {len(records)} images, {contents}"]
+    title = "The whole dataset" if survey.name == WHOLE else survey.name
+    lines = [f"{title}: {len(records)} images, {contents}"]
     if survey.sizes:
         extremes = dict.fromkeys(pick(survey.sizes, key=np.prod) for pick in (min, max))
         lines.append("  " + " to ".join(f"{w} x {h}" for w, h in extremes) + " pixels")
-    return lines
+    return lines + [f"  {note}" for note in survey.split.notes]
 
 
 def _classes(survey: Survey) -> list[str]:

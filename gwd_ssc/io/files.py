@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -20,7 +20,8 @@ MIB = 2**20
 MAX_FILE_BYTES = 1024 * MIB
 MAX_ZIP_BYTES = 1024 * MIB  # Both packed and unpacked.
 MAX_ZIP_MEMBERS = 500_000
-MAX_BYTES_BY_SUFFIX = dict.fromkeys((".xml", ".mat", ".yaml", ".yml"), 4 * MIB)
+MAX_BYTES_BY_SUFFIX = {".xml": 512 * MIB, ".mat": 4 * MIB, ".yaml": 4 * MIB, ".yml": 4 * MIB}
+MAX_XML_ELEMENTS = 5_000_000  # Each takes some hundreds of bytes, however short it is in the file.
 
 _LINE = " line"  # No real attribute has a space in its name.
 
@@ -57,7 +58,11 @@ class File(NamedTuple):
     def xml(self) -> Element:
         """The root element. Tags are in lower case, and `line_of` knows each one's line."""
 
+        numbers = count(1)
+
         def element(tag: str, attributes: dict[str, str]) -> Element:
+            if next(numbers) > MAX_XML_ELEMENTS:
+                raise UserError(f"{self.path}: has over the limit of {MAX_XML_ELEMENTS} elements")
             return Element(tag.lower(), {**attributes, _LINE: str(expat.CurrentLineNumber)})
 
         parser = XMLParser(target=TreeBuilder(element_factory=element))
@@ -95,9 +100,9 @@ def walk(folder: Path, suffixes: Collection[str]) -> list[Path]:
                 folders.clear()
                 continue
             visited.add(base.resolve())
-            folders[:] = sorted(name for name in folders if not _is_hidden(name))
+            folders[:] = sorted(name for name in folders if not is_hidden(name))
             tops += [base / name for name in folders if (base / name).is_symlink()]
-            found += [base / n for n in names if suffix_of(n) in suffixes and not _is_hidden(n)]
+            found += [base / n for n in names if suffix_of(n) in suffixes and not is_hidden(n)]
     return sorted(found, key=str)
 
 
@@ -155,7 +160,7 @@ def _read_zip(path: Path, suffixes: Collection[str]) -> Iterator[File]:
                 raise UserError(f"{path}: unpacks past the limit of {MAX_ZIP_BYTES // MIB} MiB")
             for member in sorted(members, key=lambda member: member.filename):
                 name = PurePosixPath(member.filename.replace("\\", "/"))
-                if suffix_of(name.name) in suffixes and not any(map(_is_hidden, name.parts)):
+                if suffix_of(name.name) in suffixes and not any(map(is_hidden, name.parts)):
                     _check_size(f"{path}/{name}", member.file_size)
                     with archive.open(member) as stream:
                         # With a size, a member that understates its length is not inflated whole.
@@ -175,6 +180,6 @@ def _check_size(name: str, size: int) -> None:
         raise UserError(f"{name}: larger than the limit of {limit // MIB} MiB")
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """Editors and archivers leave these beside the real files."""
     return (name.startswith(".") and name != "..") or name == "__MACOSX"

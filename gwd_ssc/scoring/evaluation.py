@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gwd_ssc.data.classes import classes_in
+from gwd_ssc.data.classes import classes_in, labels_of
 from gwd_ssc.data.detections import Detections, validate
 from gwd_ssc.data.records import TEXT, Record
 from gwd_ssc.errors import UserError
@@ -121,8 +121,9 @@ class _Objects(Evaluation):
             raise UserError(f"ap should be {' or '.join(voc.AVERAGES)}, not {ap!r}")
         if all(record.ignore.all() for record in records):
             raise UserError("the labels hold no object that counts, so there is no AP")
-        images: list[Record | Detections] = [*records, *found]
-        classes = classes or classes_in(name for image in images for name in image.labels)
+        if not classes:
+            detected = [name for image in found for name in image.labels]
+            classes = classes_in(labels_of(records) + detected)
         self.records, self.found, self.iou = records, found, thresholds[0]
         self.matches = voc.Matches(records, found, classes, self.iou)
         curves = (self.matches.curves(threshold).values() for threshold in thresholds)

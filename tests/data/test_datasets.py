@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gwd_ssc.data import LABEL_FORMATS, load_split
+from gwd_ssc.data.classes import labels_of
 from gwd_ssc.errors import UserError
 from gwd_ssc.geometry.polygons import bounds, signed_areas
 from gwd_ssc.synthetic.downloads import download
@@ -14,15 +15,15 @@ from gwd_ssc.synthetic.downloads import download
 every_dataset = pytest.mark.parametrize("dataset", LABEL_FORMATS)
 
 
-def assert_is_the_scene(split, dataset):
+def assert_is_the_sample(split, dataset):
     first, second = split.records
-    count = 1 if dataset in ("ucas-aod", "yolo-obb") else 2  # These have no ignored objects.
+    count = 1 if dataset in ("ucas-aod", "yolo-obb", "label-studio") else 2  # None is ignored.
     expected = [[10, 20, 50, 40], [60, 5, 90, 15]][:count]
     np.testing.assert_allclose(bounds(first.polygons), expected, atol=1e-6)
     np.testing.assert_allclose(signed_areas(np.array(first.polygons)), [800, 300][:count])
     assert first.ignore.tolist() == [False, True][:count]
-    assert set(first.labels) in ({"ship"}, {"car"}, {"text"})
-    assert set(first.labels) <= set(split.classes)
+    assert set(labels_of([first])) in ({"ship"}, {"car"}, {"text"})
+    assert set(labels_of([first])) <= set(split.classes)
     assert (second.polygons, second.labels, second.ignore.tolist()) == ([], [], [])
     assert split.labelled and first.image.is_file() and second.image.is_file()
     assert first.id != second.id
@@ -34,7 +35,7 @@ def label_file(root, dataset):
 
 @every_dataset
 def test_reads_the_download(write, downloads, dataset):
-    assert_is_the_scene(load_split(dataset, write(downloads[dataset]), "train"), dataset)
+    assert_is_the_sample(load_split(dataset, write(downloads[dataset]), "train"), dataset)
 
 
 RESAVINGS = {
@@ -53,12 +54,12 @@ SEPARATORS = {"spaces": "  ", "tabs": "\t", "commas": ",", "commas and spaces": 
 def test_a_resaved_file_reads_the_same(write, downloads, dataset, change):
     root = write(downloads[dataset])
     for path in root.rglob("*"):
-        if change in RESAVINGS and path.suffix in (".txt", ".xml", ".json", ".yaml"):
+        if change in RESAVINGS and path.suffix in (".txt", ".xml", ".json", ".yaml", ".gt"):
             path.write_bytes(RESAVINGS[change](path.read_bytes().decode()).encode())
-        elif path.suffix == ".txt":
+        elif path.suffix in (".txt", ".gt") and dataset != "ppocr":  # Whose lines are JSON.
             text = re.sub(r"(?<=[\w.])[ ,\t]", SEPARATORS[change], path.read_bytes().decode())
             path.write_bytes(text.encode())
-    assert_is_the_scene(load_split(dataset, root, "train"), dataset)
+    assert_is_the_sample(load_split(dataset, root, "train"), dataset)
 
 
 @pytest.mark.parametrize("dataset", ["dota", "ucas-aod", "mlt2017", "yolo-obb"])
@@ -66,21 +67,21 @@ def test_a_spreadsheet_may_quote_every_field(write, downloads, dataset):
     root = write(downloads[dataset])
     path = label_file(root, dataset)
     path.write_bytes(re.sub(rb"[^\s,]+", rb'"\g<0>"', path.read_bytes()))
-    assert_is_the_scene(load_split(dataset, root, "train"), dataset)
+    assert_is_the_sample(load_split(dataset, root, "train"), dataset)
 
 
 @every_dataset
 @pytest.mark.parametrize("case", [str.upper, str.lower])
 def test_names_match_in_any_letter_case(write, downloads, dataset, case):
     root = write({case(name): content for name, content in downloads[dataset].items()})
-    assert_is_the_scene(load_split(dataset, root, "train"), dataset)
+    assert_is_the_sample(load_split(dataset, root, "train"), dataset)
 
 
 @every_dataset
 def test_a_missing_split_says_what_was_expected(write, downloads, dataset):
     root = write(downloads[dataset])
     for arguments in (root, "elsewhere"), (root / "absent", "train"):
-        with pytest.raises(UserError, match=re.escape(LABEL_FORMATS[dataset].layout)):
+        with pytest.raises(UserError, match=re.escape(LABEL_FORMATS[dataset].reader.layout)):
             load_split(dataset, *arguments)
 
 
@@ -89,7 +90,7 @@ def test_a_label_with_no_image_is_a_fault(write, downloads, dataset):
     root = write(downloads[dataset])
     load_split(dataset, root, "train").records[0].image.unlink()
     write({"CAR/P0002.png": None, "ch8_training_images_1/img_3.gif": None})  # Leave none empty.
-    with pytest.raises(UserError, match=r"\.(txt|json|xml).*found no image"):
+    with pytest.raises(UserError, match=r"\.(txt|json|xml|gt|geojson).*found no image"):
         load_split(dataset, root, "train")
 
 
@@ -99,7 +100,7 @@ def test_a_non_finite_number_is_a_fault(write, downloads, dataset, value):
     root = write(downloads[dataset])
     path = label_file(root, dataset)
     text = path.read_bytes().decode()
-    number = re.search(r"\b(20|0\.5)\b", text)
+    number = re.search(r"\b(20|0\.5|40(\.0)?)\b", text)
     path.write_bytes((text[: number.start()] + value + text[number.end() :]).encode())
     with pytest.raises(UserError, match=rf"{re.escape(str(path))}(:\d+|, .+): .*not a finite"):
         load_split(dataset, root, "train")
@@ -110,7 +111,7 @@ def test_an_undecodable_or_truncated_file_is_a_fault(write, downloads, dataset):
     root = write(downloads[dataset])
     path = label_file(root, dataset)
     data = path.read_bytes()
-    cut = re.search(rb"\b(20|0\.5)\b", data).end()
+    cut = re.search(rb"\b(20|0\.5|40)\b", data).end()
     line = data.count(b"\n", 0, cut) + 1
     for damaged in data[:cut], data[:cut] + b"\xff\xfe" + data[cut:]:
         path.write_bytes(damaged)
@@ -142,8 +143,8 @@ def test_damage_anywhere_is_read_or_refused_but_never_crashes(write, downloads, 
 
 
 def test_an_unknown_dataset_lists_the_known_ones(tmp_path):
-    with pytest.raises(UserError, match=r"unknown dataset 'voc'.*hrsc2016"):
-        load_split("voc", tmp_path, "train")
+    with pytest.raises(UserError, match=r"unknown dataset 'kitti'.*hrsc2016"):
+        load_split("kitti", tmp_path, "train")
 
 
 def test_only_a_test_split_may_lack_labels(write):
@@ -183,4 +184,4 @@ def test_the_held_out_split_is_read_apart_from_the_training_one(write, dataset):
     if dataset in ("dota1.0", "dota1.5", "dota2.0", "mlt2017", "art"):
         assert (held_out.labelled, len(held_out.records)) == (False, 2)
     else:
-        assert_is_the_scene(held_out, dataset)
+        assert_is_the_sample(held_out, dataset)

@@ -239,11 +239,11 @@ def load_coco(write):
 
 def test_coco_objects_may_be_in_parts_or_rotated_boxes(load_coco):
     parts = load_coco({"segmentation": [[0, 0, 4, 0, 0, 4], [8, 8, 9, 8, 9, 9]]})
-    assert (parts.id, bounds(parts.polygons).tolist()) == ("day_a", [[0, 0, 9, 9]])
+    assert (parts.id, bounds(parts.polygons).tolist()) == ("a", [[0, 0, 9, 9]])
     rotated = load_coco({"bbox": [10, 20, 40, 20], "attributes": {"rotation": 90}})
     np.testing.assert_allclose(bounds(rotated.polygons), [[20, 10, 40, 50]])
-    with pytest.raises(UserError, match=r"annotations\[0\]: .*run-length"):
-        load_coco({"segmentation": {"counts": "x"}, "bbox": [0, 0, 1, 1]})
+    with pytest.raises(UserError, match=r"annotations\[0\]: .*run lengths"):
+        load_coco({"segmentation": {"counts": "x", "size": [60, 100]}, "bbox": [0, 0, 1, 1]})
 
 
 def test_the_stated_size_says_whether_labels_saw_the_exif_rotation(load_coco):

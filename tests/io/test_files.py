@@ -36,11 +36,18 @@ def test_a_zip_past_a_limit_is_refused_before_anything_is_read(tmp_path, monkeyp
         next(read_files(path, (".txt",)))
 
 
-def test_large_xml_is_refused_in_a_folder_or_a_zip(write, tmp_path):
-    members = {"a.xml": " " * (4 * 2**20 + 1)}
+def test_large_yaml_is_refused_in_a_folder_or_a_zip(write, tmp_path):
+    members = {"a.yaml": " " * (4 * 2**20 + 1)}
     for path in write(members), zipped(tmp_path / "a.zip", members):
-        with pytest.raises(UserError, match=r"a\.xml: larger than the limit of 4 MiB"):
-            next(read_files(path, (".xml",)))
+        with pytest.raises(UserError, match=r"a\.yaml: larger than the limit of 4 MiB"):
+            next(read_files(path, (".yaml",)))
+
+
+def test_xml_is_limited_by_its_elements(monkeypatch):
+    monkeypatch.setattr(files, "MAX_XML_ELEMENTS", 3)
+    assert len(File("a.xml", b"<a><b/><b/></a>").xml()) == 2
+    with pytest.raises(UserError, match="limit of 3 elements"):
+        File("a.xml", b"<a><b/><b/><b/></a>").xml()
 
 
 def test_xml_entities_and_deep_json_are_refused():

@@ -1,5 +1,5 @@
 """One module for each label format.
 
-Each has `load(root, split, faults)`, which reads a split with its images, and `LAYOUT`, which
-tells the user what `root` should hold. A benchmark's also has `read_labels(path, faults)`.
+Each has a `Reader`, which a row of `LABEL_FORMATS` names. A benchmark's also has
+`read_labels(path, faults)`, which reads labels without their images for scoring.
 """

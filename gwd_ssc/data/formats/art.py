@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from gwd_ssc.data import fields, finding
+from gwd_ssc.data import fields, finding, pairing, sniffing
+from gwd_ssc.data.reader import Reader
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults, UserError
 from gwd_ssc.io.files import read_only_file
-
-LAYOUT = "<split>_images/ (or test_part1_images/ and so on) and <split>_labels.json"
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
@@ -22,11 +21,27 @@ def read_labels(path: Path, faults: Faults) -> list[Record]:
     ]
 
 
-def load(root: Path, split: str, faults: Faults) -> Split:
-    parts = [f for f in finding.subfolders(root) if f.name.lower().startswith(f"{split}_part")]
-    images = finding.images_by_stem(parts or [finding.require(root, f"{split}_images")], faults)
-    labels = finding.find(root, f"{split}_labels.json")
-    return finding.pair(images, read_labels(labels, faults) if labels else [], faults)
+class ArT(Reader):
+    layout = "<split>_images/ (or test_part1_images/ and so on) and <split>_labels.json"
+
+    def recognises(self, path: Path) -> bool:
+        labels = finding.find(path, "train_labels.json")
+        return labels is not None and sniffing.has_keys(labels, "illegibility")
+
+    def locate(self, path: Path, split: str) -> list[Path]:
+        """The folders of images."""
+        folders = finding.subfolders(path)
+        parts = [folder for folder in folders if folder.name.lower().startswith(f"{split}_part")]
+        return parts or [finding.require_images(path, f"{split}_images")]
+
+    def load(self, path: Path, split: str, faults: Faults) -> Split:
+        images = pairing.images_by_stem(self.locate(path, split), faults)
+        labels = finding.find(path, f"{split}_labels.json")
+        records = read_labels(labels, faults) if labels else []
+        return pairing.pair(images, records, faults)
+
+
+READER = ArT()
 
 
 def _parse(word: Any) -> Instance:

@@ -1,115 +1,136 @@
-"""COCO JSON with polygons, as labelling tools export it."""
+"""COCO JSON as labelling tools export it: polygons, run-length masks, and boxes, turned or not."""
 
 import math
-from pathlib import Path, PureWindowsPath
+import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-import shapely
-
-from gwd_ssc.data import fields, finding
-from gwd_ssc.data.orientation import labelled_upright
-from gwd_ssc.data.records import Instance, Record, Split
+from gwd_ssc.data import fields, shapes, sniffing
+from gwd_ssc.data.exports import Entry, ExportReader
+from gwd_ssc.data.records import Instance, Record
 from gwd_ssc.errors import Faults
-from gwd_ssc.io.files import read_file
+from gwd_ssc.io.files import File
 
-LAYOUT = (
-    "annotations/instances_<split>.json, <split>.json or <split>/_annotations.coco.json, "
-    "and the images in <split>/, images/<split>/ or images/"
-)
-
-_FILES = (
-    *("annotations/instances_{}.json", "annotations/instances_{}2017.json", "annotations/{}.json"),
-    *("instances_{}.json", "{}.json", "{}/_annotations.coco.json", "{}/annotations.json"),
-)
-_IMAGE_FOLDERS = ("{}", "images/{}", "{}/images", "{}2017", "images/{}2017", "images", ".")
+# detectron2's `BoxMode`, by number and by name.
+_CORNERS = ("0", "XYXY_ABS")
+_SIZED = ("1", "XYWH_ABS")
+_ROTATED = ("4", "XYWHA_ABS")
+# pycocotools trusts its input: six bits a character, of which the last must end a number.
+_PACKED_RUNS = re.compile("(?:[P-o]{0,6}[0-O])+")
 
 
-def load(root: Path, split: str, faults: Faults) -> Split:
-    path = finding.require(root, *finding.fill(_FILES, split))
-    found = (finding.find(root, name) for name in finding.fill(_IMAGE_FOLDERS, split))
-    folders = [folder for folder in found if folder]
-    records: dict[str, Record] = {}
-    for record, image in _read(path, faults):
-        with faults.at(path):
-            name = PureWindowsPath(image["file_name"])  # Splits at either kind of slash.
-            spellings = [name.name] if name.root else [name.as_posix(), name.name]
-            record.image = _find_image(folders, spellings)
-            record.exif = labelled_upright(record.image, image.get("width"), image.get("height"))
-            record.id = Path(spellings[0]).with_suffix("").as_posix().replace("/", "_")
-            if records.setdefault(record.id.casefold(), record) is not record:
-                raise ValueError(f"lists two images named {record.id!r}")
-    return Split(list(records.values()), (), any(record.labels for record in records.values()))
+class COCO(ExportReader):
+    layout = (
+        "annotations/instances_<split>.json, <split>.json, <split>/_annotations.coco.json or one "
+        "JSON file of any name, and the images in <split>/, images/<split>/ or images/"
+    )
+    file_suffixes = (".json",)
+    usual_files = (
+        *("annotations/instances_{}.json", "annotations/instances_{}2017.json"),
+        *("annotations/instances_{}2014.json", "annotations/{}.json", "instances_{}.json"),
+        *("{}.json", "{}/_annotations.coco.json", "{}/annotations.json"),
+    )
 
+    def is_own(self, path: Path) -> bool:
+        has_list = sniffing.contains(path, r'"images"\s*:\s*\[')
+        return has_list and sniffing.has_keys(path, "file_name", "categories")
 
-def class_names(root: Path, split: str) -> list[str]:
-    """The class of every object in `split` and the usual splits beside it."""
-    names = (finding.fill(_FILES, name) for name in {split, "train", "val", "trainval", "test"})
-    paths = filter(None, {finding.find(root, *candidates) for candidates in names})
-    return [name for path in paths for record, _ in _read(path, Faults()) for name in record.labels]
-
-
-def _find_image(folders: list[Path], spellings: list[str]) -> Path:
-    exact = (folder / name for name in spellings for folder in folders)
-    path = next(filter(Path.is_file, exact), None)
-    path = path or next(filter(None, (finding.find(f, *spellings) for f in folders)), None)
-    if path is None:
-        raise ValueError(f"found no image {spellings[0]!r}")
-    return path
-
-
-def _read(path: Path, faults: Faults) -> list[tuple[Record, dict[str, Any]]]:
-    """Each image's labels, with its entry in `images`."""
-    source = str(path)
-    with faults.at(source):
-        content = read_file(path).json()
-        images = _by_id(content, "images", "file_name")
-        categories = _by_id(content, "categories", "name")
+    def parse(self, file: File, faults: Faults) -> list[Entry]:
+        content = file.json()
+        images = fields.by_id(content, "images", "file_name")
+        categories = fields.by_id(content, "categories", "name")
+        # detectron2's own export drops `bbox_mode`, but signs its work.
+        by_detectron2 = "for Detectron2" in str(content.get("info"))
 
         def parse(item: Any) -> tuple[str, Instance]:
-            image_id, category_id = (
-                str(fields.member(item, key, object)) for key in ("image_id", "category_id")
-            )
-            if image_id not in images:
-                raise ValueError(f"image {image_id} is not in 'images'")
-            if category_id not in categories:
-                raise ValueError(f"class {category_id} is not in 'categories'")
-            ignore = fields.flag(item, "iscrowd") or fields.flag(item, "ignore")
-            name = categories[category_id]["name"].strip()
-            return image_id, Instance(_outline(item, ignore), name, ignore)
+            image_id = fields.reference(item, "image_id", images, "images")
+            category_id = fields.reference(item, "category_id", categories, "categories")
+            name = fields.class_name(categories[category_id]["name"])
+            ignore = _is_crowd(item) or fields.flag(item, "ignore")
+            return image_id, Instance(_outline(item, ignore, by_detectron2), name, ignore)
 
-        found: dict[str, list[tuple[int | str, Instance]]] = {key: [] for key in images}
         items = fields.member(content, "annotations", list) if "annotations" in content else []
-        for place, (key, one) in fields.parse_list(source, "annotations", items, parse, faults):
+        found: dict[str, list[shapes.Placed]] = {key: [] for key in images}
+        for place, (key, one) in fields.parse_list(file.path, "annotations", items, parse, faults):
             found[key].append((place, one))
-        return [(Record.of(key, source, found[key]), image) for key, image in images.items()]
-    return []
+        entries = []
+        for key, image in images.items():
+            record = Record.of(key, file.path, found[key])
+            size = image.get("width"), image.get("height")
+            entries.append(Entry(record, image["file_name"], size))
+        return entries
 
 
-def _by_id(content: Any, key: str, name: str) -> dict[str, dict[str, Any]]:
-    """A list of objects by their ids. Each has a string called `name`."""
-    table: dict[str, dict[str, Any]] = {}
-    for entry in fields.member(content, key, list):
-        if not fields.member(entry, name, str).strip():
-            raise ValueError(f"{key!r} has an empty {name!r}")
-        if table.setdefault(str(fields.member(entry, "id", object)), entry) is not entry:
-            raise ValueError(f"{key!r} has the id {entry['id']} twice")
-    return table
+READER = COCO()
 
 
-def _outline(item: dict[str, Any], ignore: bool) -> list[float]:
-    parts = item.get("segmentation")
-    if parts and isinstance(parts, list):
-        if len(parts) == 1 or not all(isinstance(part, list) and len(part) > 2 for part in parts):
-            return fields.coordinates(parts[0] if isinstance(parts[0], list) else parts)
-        points = np.reshape(
-            [value for part in parts for value in fields.coordinates(part)], (-1, 2)
+def _is_crowd(item: dict[str, Any]) -> bool:
+    """CVAT marks every mask as a crowd, and is known by the `attributes` that it adds."""
+    is_mask = isinstance(item.get("segmentation"), dict)
+    is_cvat_mask = is_mask and isinstance(item.get("attributes"), dict)
+    return fields.flag(item, "iscrowd") and not is_cvat_mask
+
+
+def _outline(item: dict[str, Any], ignore: bool, by_detectron2: bool) -> list[float]:
+    segmentation = item.get("segmentation")
+    if isinstance(segmentation, list) and any(part != [] for part in segmentation):
+        return shapes.joined([fields.coordinates(part) for part in _polygons(segmentation)])
+    if segmentation and not isinstance(segmentation, list) and not (ignore and "bbox" in item):
+        return _mask_outline(segmentation)
+    return _box(item, by_detectron2)
+
+
+def _polygons(segmentation: list[Any]) -> list[list[Any]]:
+    """COCO has a list of polygons, but some tools write the numbers or the points of just one."""
+    are_lists = all(isinstance(part, list) for part in segmentation)
+    if not are_lists or all(len(part) == 2 for part in segmentation):
+        return [segmentation]
+    return [part for part in segmentation if part]
+
+
+def _mask_outline(mask: Any) -> list[float]:
+    import pycocotools.mask
+
+    size = fields.member(mask, "size", list)
+    if len(size) != 2:
+        raise ValueError(f"a mask's 'size' should be its height and width, not {len(size)} values")
+    height, width = shapes.mask_size(*size)
+    counts = fields.member(mask, "counts", object)
+    runs = {"size": [height, width], "counts": counts}
+    if isinstance(counts, list):
+        runs["counts"] = shapes.run_lengths(counts, height * width)
+        runs = pycocotools.mask.frPyObjects(runs, height, width)
+    elif not (isinstance(counts, str) and _PACKED_RUNS.fullmatch(counts)):
+        raise ValueError("a mask's 'counts' should be run lengths, as a list or as COCO packs them")
+    return shapes.mask_outline(pycocotools.mask.decode(runs))
+
+
+def _box(item: dict[str, Any], by_detectron2: bool) -> list[float]:
+    values = fields.member(item, "bbox", list)
+    mode = str(item.get("bbox_mode", "")).removeprefix("BoxMode.")
+    if len(values) == 5:
+        return _rotated_box(
+            values, is_detectron2_s=mode in _ROTATED or (by_detectron2 and not mode)
         )
-        return shapely.get_coordinates(shapely.multipoints(points).convex_hull).ravel().tolist()
-    if parts and not ignore:
-        raise ValueError("the segmentation is a run-length mask; export polygons")
-    left, top, _, _, right, bottom, _, _ = fields.sized_box(fields.member(item, "bbox", list))
+    if mode in _CORNERS and len(values) == 4:
+        return fields.upright_box(*fields.numbers(values))
+    if mode and mode not in _SIZED:
+        raise ValueError(f"'bbox_mode' {mode} is no box in pixels with {len(values)} values")
+    corners = fields.sized_box(values)
     attributes = item.get("attributes")  # Where CVAT keeps the angle of a rotated box.
     degrees = fields.number(attributes.get("rotation", 0)) if isinstance(attributes, dict) else 0
-    centre = (left + right) / 2, (top + bottom) / 2
-    return fields.rotated_box(*centre, right - left, bottom - top, math.radians(degrees))
+    if not degrees:
+        return corners
+    left, top, width, height = fields.numbers(values)
+    return fields.turned_box(left, top, width, height, math.radians(degrees))
+
+
+def _rotated_box(values: Sequence[Any], is_detectron2_s: bool) -> list[float]:
+    if not is_detectron2_s:
+        raise ValueError(
+            "a 'bbox' of five values is ambiguous. If it is detectron2's (the centre, and degrees "
+            "anticlockwise), add \"bbox_mode\": 4; otherwise put its corners in 'segmentation'"
+        )
+    x, y, width, height, degrees = fields.numbers(values)
+    return fields.rotated_box(x, y, width, height, -math.radians(degrees))

@@ -7,15 +7,11 @@ Version 1 has a box and then offsets from its corner. Version 2 has XML for trai
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from gwd_ssc.data import fields, finding
+from gwd_ssc.data import fields, finding, pairing, sniffing
+from gwd_ssc.data.reader import Reader
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
 from gwd_ssc.io.files import File, line_of
-
-LAYOUT = (
-    "train_images/, train_labels/, test_images/ and test_labels/ (version 2), "
-    "or <split>/text_image/ and <split>/text_label_curve/ (version 1)"
-)
 
 _VERSION_2_LABELS = {"train": "ctw1500_train_labels", "test": "gt_ctw1500"}
 _TEXT_MARK = "####"
@@ -23,16 +19,46 @@ _DONT_CARE = "###"
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return finding.read_each(path, (".txt", ".xml"), _read, faults)
+    return pairing.read_each(path, (".txt", ".xml"), _read, faults)
 
 
-def load(root: Path, split: str, faults: Faults) -> Split:
-    names = [f"{split}_labels", finding.choose(split, _VERSION_2_LABELS), f"{split}_labels.zip"]
-    labels = finding.find(root, *names, f"{split}/text_label_curve", f"{split}/text_label_circum")
-    folder = finding.require(root, f"{split}_images", f"{split}/text_image")
-    by_stem = finding.images_by_stem([folder], faults)
-    images = {_image_id(key): path for key, path in by_stem.items()}
-    return finding.pair(images, read_labels(labels, faults) if labels else [], faults)
+class CTW1500(Reader):
+    layout = (
+        "train_images/, train_labels/, test_images/ and test_labels/ (version 2), "
+        "or <split>/text_image/ and <split>/text_label_curve/ (version 1)"
+    )
+
+    def recognises(self, path: Path) -> bool:
+        found = filter(None, (_find_labels(path, split) for split in _VERSION_2_LABELS))
+        for labels in found:
+            if labels.name.lower().startswith("text_label_") or "ctw1500" in labels.name.lower():
+                return True
+            # Any dataset may have a `train_labels`.
+            samples = sniffing.sample_files(labels, (".txt", ".xml"), depth=1)
+            if any(sniffing.contains(file, f"<segs>|,{_TEXT_MARK}") for file in samples):
+                return True
+        return False
+
+    def locate(self, path: Path, split: str) -> Path:
+        """The folder of images."""
+        finding.choose(split, _VERSION_2_LABELS)
+        return finding.require_images(path, f"{split}_images", f"{split}/text_image")
+
+    def load(self, path: Path, split: str, faults: Faults) -> Split:
+        by_stem = pairing.images_by_stem([self.locate(path, split)], faults)
+        images = {_image_id(stem): image for stem, image in by_stem.items()}
+        labels = _find_labels(path, split.lower())
+        records = read_labels(labels, faults) if labels else []
+        return pairing.pair(images, records, faults)
+
+
+READER = CTW1500()
+
+
+def _find_labels(root: Path, split: str) -> Path | None:
+    version_2 = [f"{split}_labels", _VERSION_2_LABELS[split], f"{split}_labels.zip"]
+    version_1 = [f"{split}/text_label_curve", f"{split}/text_label_circum"]
+    return finding.find(root, *version_2, *version_1)
 
 
 def _image_id(stem: str) -> str:

@@ -3,41 +3,61 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from gwd_ssc.data import fields, finding
+from gwd_ssc.data import fields, finding, pairing
+from gwd_ssc.data.reader import Reader
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
 from gwd_ssc.io.files import File, line_of
 
-LAYOUT = (
-    "ImageSets/<split>.txt, and FullDataSet/ or else Train/ and Test/, "
-    "each with AllImages/ and Annotations/"
-)
 CLASSES = ("ship",)
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return finding.read_each(finding.find(path, "Annotations") or path, (".xml",), _read, faults)
+    return pairing.read_each(finding.find(path, "Annotations") or path, (".xml",), _read, faults)
 
 
-def load(root: Path, split: str, faults: Faults) -> Split:
-    listing = finding.find(root, f"ImageSets/{split}.txt")
-    if not listing:
-        name = {"trainval": "Train", ".": "FullDataSet"}.get(split.lower(), split)
-        folders = [finding.require(root, f"ImageSets/{split}.txt", name)]
-    elif full := finding.find(root, "FullDataSet"):
-        folders = [full]
-    else:
-        folders = [finding.require(root, name) for name in ("Train", "Test")]
-    images = finding.images_by_stem([finding.require(f, "AllImages") for f in folders], faults)
-    if listing:
-        images = finding.listed(images, listing, faults)
+class HRSC2016(Reader):
+    layout = (
+        "ImageSets/<split>.txt, and FullDataSet/ or else Train/ and Test/, "
+        "each with AllImages/ and Annotations/"
+    )
 
-    def read(file: File, faults: Faults) -> Record | None:
-        return _read(file, faults) if not listing or file.stem.casefold() in images else None
+    def recognises(self, path: Path) -> bool:
+        folders = (f"{name}/AllImages" for name in ("FullDataSet", "Train", "Test"))
+        return finding.find(path, *folders) is not None
 
-    labels = filter(None, (finding.find(folder, "Annotations") for folder in folders))
-    records = [r for path in labels for r in finding.read_each(path, (".xml",), read, faults)]
-    return finding.pair(images, records, faults, CLASSES)
+    def locate(self, path: Path, split: str) -> tuple[list[Path], Path | None]:
+        """The folders that hold `AllImages`, and the list of the split's images if it has one."""
+        listing = finding.find(path, f"ImageSets/{split}.txt")
+        if not listing:
+            name = {"trainval": "Train", finding.WHOLE: "FullDataSet"}.get(split.lower(), split)
+            folders = [finding.require(path, f"ImageSets/{split}.txt", name)]
+        elif full := finding.find(path, "FullDataSet"):
+            folders = [full]
+        else:
+            folders = [finding.require(path, name) for name in ("Train", "Test")]
+        for folder in folders:
+            finding.require_images(folder, "AllImages")
+        return folders, listing
+
+    def load(self, path: Path, split: str, faults: Faults) -> Split:
+        folders, listing = self.locate(path, split)
+        image_folders = [finding.require(folder, "AllImages") for folder in folders]
+        images = pairing.images_by_stem(image_folders, faults)
+        if listing:
+            images = pairing.listed(images, listing, faults)
+
+        def read(file: File, faults: Faults) -> Record | None:
+            return _read(file, faults) if not listing or file.stem.casefold() in images else None
+
+        records = []
+        for folder in folders:
+            if labels := finding.find(folder, "Annotations"):
+                records += pairing.read_each(labels, (".xml",), read, faults)
+        return pairing.pair(images, records, faults, CLASSES)
+
+
+READER = HRSC2016()
 
 
 def _read(file: File, faults: Faults) -> Record:

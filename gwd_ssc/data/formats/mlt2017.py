@@ -1,11 +1,8 @@
 """ICDAR2017 Multi-lingual Text: `x1,y1,...,x4,y4,script,text` in `gt_img_N.txt`."""
 
-from pathlib import Path
-
 from gwd_ssc.data import fields
 from gwd_ssc.data.formats import rrc
-from gwd_ssc.data.records import Instance, Record, Split
-from gwd_ssc.errors import Faults
+from gwd_ssc.data.records import Instance
 
 
 def _downloads(name: str) -> rrc.Folders:
@@ -18,15 +15,6 @@ _FOLDERS = {
     "val": _downloads("validation"),
     "test": rrc.Folders(["ch8_test_images"], []),
 }
-LAYOUT = rrc.describe(_FOLDERS) + ". Images may be in parts: ch8_training_images_1/ and so on"
-
-
-def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return rrc.read_labels(path, _parse, faults)
-
-
-def load(root: Path, split: str, faults: Faults) -> Split:
-    return rrc.load(root, split, _FOLDERS, _parse, faults)
 
 
 def _parse(line: str) -> Instance:
@@ -35,3 +23,8 @@ def _parse(line: str) -> Instance:
     if not text:
         raise ValueError(f"expected a script and the text after the corners, found {script!r}")
     return Instance(corners, ignore=rrc.is_dont_care(text[0]))
+
+
+READER = rrc.Competition(_FOLDERS, _parse)
+READER.layout += ". Images may be in parts: ch8_training_images_1/ and so on"
+read_labels = READER.read_labels

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gwd_ssc.data import fields, finding
+from gwd_ssc.data import fields, finding, pairing, sniffing
+from gwd_ssc.data.reader import Reader
 from gwd_ssc.data.records import Instance, Record, Split
 from gwd_ssc.errors import Faults
 from gwd_ssc.io.files import File
 
-LAYOUT = "Images/{Train,Test}/, and Groundtruth/Polygon/{Train,Test}/ or txt_format/{Train,Test}/"
-
+_SPLIT_FOLDERS = {"train": "Train", "test": "Test"}
 _LABEL_FOLDERS = ("Groundtruth/Polygon", "Polygon", "txt_format", "Groundtruth", "gt", ".")
 _ARRAY = r"\s*\[+([^\[\]]*)\]+[\s,;]*"
 _ENTRY = re.compile(f"x:{_ARRAY}y:{_ARRAY}ornt:{_ARRAY}transcriptions:", re.IGNORECASE)
@@ -22,14 +22,41 @@ _DONT_CARE = "#"  # As the orientation: as the text, it can be a real word.
 
 
 def read_labels(path: Path, faults: Faults) -> list[Record]:
-    return finding.read_each(path, (".mat", ".txt"), _read, faults)
+    return pairing.read_each(path, (".mat", ".txt"), _read, faults)
 
 
-def load(root: Path, split: str, faults: Faults) -> Split:
-    name = finding.choose(split, {"train": "Train", "test": "Test"})
-    images = finding.images_by_stem([finding.require(root, f"Images/{name}")], faults)
-    labels = finding.find(root, *(f"{folder}/{name}" for folder in _LABEL_FOLDERS))
-    return finding.pair(images, read_labels(labels, faults) if labels else [], faults)
+class TotalText(Reader):
+    layout = (
+        "Images/{Train,Test}/, and Groundtruth/Polygon/{Train,Test}/ or txt_format/{Train,Test}/"
+    )
+
+    def recognises(self, path: Path) -> bool:
+        folders = filter(None, (_find_labels(path, split) for split in _SPLIT_FOLDERS))
+        samples = (f for top in folders for f in sniffing.sample_files(top, (".mat", ".txt"), 0))
+        return any(map(_is_own, samples))
+
+    def locate(self, path: Path, split: str) -> Path:
+        """The folder of images."""
+        return finding.require_images(path, f"Images/{finding.choose(split, _SPLIT_FOLDERS)}")
+
+    def load(self, path: Path, split: str, faults: Faults) -> Split:
+        images = pairing.images_by_stem([self.locate(path, split)], faults)
+        labels = _find_labels(path, split)
+        records = read_labels(labels, faults) if labels else []
+        return pairing.pair(images, records, faults)
+
+
+READER = TotalText()
+
+
+def _find_labels(root: Path, split: str) -> Path | None:
+    return finding.find(root, *(f"{folder}/{split}" for folder in _LABEL_FOLDERS))
+
+
+def _is_own(path: Path) -> bool:
+    if path.suffix.lower() == ".mat":
+        return path.name.lower().startswith(("poly_gt_", "gt_"))
+    return sniffing.head(path).lstrip().lower().startswith("x:")
 
 
 def _read(file: File, faults: Faults) -> Record:

@@ -47,12 +47,8 @@ class Task1(Submission):
     def read(
         self, path: Path, image_ids: Sequence[str], classes: Sequence[str], faults: Faults
     ) -> dict[str, Detections]:
-        indices = class_indices(classes)
-        known = {
-            spelling.casefold(): image_id
-            for image_id in image_ids
-            for spelling in (image_id, _escape(image_id, _UNSAFE_IN_FIELD))
-        }
+        class_spelt = _classes_by_spelling(classes)
+        known = _images_by_spelling(image_ids)
 
         def parse(line: str) -> tuple[str, list[float]]:
             name, *values = fields.split(line)
@@ -67,8 +63,7 @@ class Task1(Submission):
         labels = defaultdict(list)
         for file in submitted_files(path, ".txt", faults):
             name = _class_of(file)
-            if name.casefold() in indices:
-                label = classes[indices[name.casefold()]]
+            if label := class_spelt.get(name.casefold()):
                 for _, (image_id, row) in fields.parse_lines(file, parse, faults):
                     rows[image_id] += row
                     labels[image_id].append(label)
@@ -81,8 +76,27 @@ class Task1(Submission):
         }
 
 
-def submitted_classes(path: Path) -> list[str]:
-    return [_class_of(file) for file in read_files(path, (".txt",))]
+def submitted_classes(path: Path, classes: Sequence[str]) -> list[str]:
+    """Those of `classes` for which a submission has a file."""
+    class_spelt = _classes_by_spelling(classes)
+    files = read_files(path, (".txt",))
+    submitted = {class_spelt.get(_class_of(file).casefold()) for file in files}
+    return [name for name in classes if name in submitted]
+
+
+def _classes_by_spelling(classes: Sequence[str]) -> dict[str, str]:
+    """Ultralytics writes a hyphen for a space."""
+    exact = {key: classes[index] for key, index in class_indices(classes).items()}
+    hyphenated = {key.replace(" ", "-"): name for key, name in exact.items()}
+    return hyphenated | exact
+
+
+def _images_by_spelling(image_ids: Sequence[str]) -> dict[str, str]:
+    """Ultralytics takes a name of digits for a number, and so drops its leading zeros."""
+    as_numbers = {name.lstrip("0") or "0": name for name in image_ids if name.isdigit()}
+    escaped = {_escape(name, _UNSAFE_IN_FIELD).casefold(): name for name in image_ids}
+    exact = {name.casefold(): name for name in image_ids}
+    return as_numbers | exact | escaped
 
 
 def _class_of(file: File) -> str:
