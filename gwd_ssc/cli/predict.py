@@ -1,15 +1,25 @@
-"""Find objects or text in images of any size, and write a file for each image.
+"""Find objects or text in images of any size, and write results, tables or labels.
 
 Give a model file, or a config and a checkpoint. Several models are an ensemble.
 """
 
 import argparse
+import importlib
 import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gwd_ssc.cli.running import add_options_argument, hide_stack_warnings, split_models
 from gwd_ssc.errors import UserError
-from gwd_ssc.inference.formats import FORMATS
+from gwd_ssc.inference.formats import COMMAND_FORMATS
+
+if TYPE_CHECKING:
+    from gwd_ssc.inference.outputs import Outputs
+    from gwd_ssc.inference.result import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,63 +33,177 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         type=str.lower,
-        choices=FORMATS,
-        help="default: json",
+        choices=COMMAND_FORMATS,
+        metavar="F",
+        help=f"any of {', '.join(COMMAND_FORMATS)} (default: json)",
     )
-    parser.add_argument("--min-score", type=float, default=0.0, help="drop detections under this")
-    parser.add_argument("--overwrite", action="store_true", help="replace earlier results in DIR")
+    parser.add_argument(
+        "--min-score",
+        type=float,
+        help="drop detections under this (default: keep all, but make labels only from 0.3)",
+    )
+    parser.add_argument("--resume", action="store_true", help="go on with an interrupted run")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace earlier results in DIR, if unchanged"
+    )
     parser.add_argument(
         "--amp",
         action=argparse.BooleanOptionalAction,
         help="bfloat16 or float16; default: only under OpenVINO",
     )
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU, if there is one)")
-    add_options_argument(parser, "tiling.sizes=[1024] or model.test_scales=[(720,1280)]")
+    add_options_argument(parser, "tiling.sizes=[1024] or pixels.bands=4,3,2")
 
 
 def run(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
-    from gwd_ssc.inference.naming import find_images, result_names
+    from gwd_ssc.io.drawing import SHOWN_SCORE
 
     config, models, inputs = split_models([args.model, *args.inputs])
     if not inputs:
         raise UserError("give an image or a folder after the model")
-    images = find_images(list(map(Path, inputs)), args.out)
-    endings = list(dict.fromkeys(args.format or ["json"]))
-    targets = [[args.out / f"{name}.{end}" for end in endings] for name in result_names(images)]
-    _protect([path for paths in targets for path in paths], images, args.overwrite)
+    label_score = SHOWN_SCORE if args.min_score is None else args.min_score
+    outputs = _plan(args, config, models, inputs, label_score)
+    waiting = [job.source for job in outputs.jobs if not job.finished]
 
+    tally = _Tally(label_score)
+    with closing(_Progress(len(waiting))) as progress:
+        outcomes = _detect(args, config, models, waiting, progress) if waiting else iter([])
+        try:
+            for job in outputs.jobs:
+                outcome = None if job.finished else next(outcomes)
+                try:
+                    if isinstance(outcome, UserError):
+                        raise outcome
+                    result = outputs.recall(job) if outcome is None else outcome
+                    outputs.write(job, result)
+                except UserError as error:
+                    tally.failed += 1
+                    progress.say(f"gwd-ssc predict: {error}")
+                else:
+                    tally.add(result)
+        except KeyboardInterrupt:
+            progress.say("gwd-ssc predict: the same command with --resume goes on from here")
+            raise
+    notes = outputs.finish()
+
+    print(tally.headline(args.out, len(outputs.jobs) - len(waiting)))
+    for name, dataset in outputs.datasets.items():
+        print(f"{name}: model-labelled from a score of {label_score:g}, in {dataset.folder}")
+    for name, counts in notes.items():
+        for what, count in counts.items():
+            print(f"{name}: {count} {what}")
+    print(tally.table(), end="")
+    return 1 if tally.failed else 0
+
+
+def _plan(
+    args: argparse.Namespace,
+    config: str | None,
+    models: list[str],
+    inputs: list[str],
+    label_score: float,
+) -> "Outputs":
+    from gwd_ssc.inference.naming import find_images
+    from gwd_ssc.inference.outputs import Outputs
+    from gwd_ssc.inference.scenes import split_file
+    from gwd_ssc.io.journal import OutputFolder, digest_of
+
+    formats = list(dict.fromkeys(args.format or ["json"]))
+    if "gpkg" in formats:
+        importlib.import_module("pyogrio")  # If it is missing, say so before the work.
+    output = OutputFolder(args.out.expanduser())
+    images = find_images([Path(word).expanduser() for word in inputs], output)
+    sources = [page for image in images for page in split_file(image)]
+    files = [Path(word).expanduser() for word in (config or "", *models)]
+    contents = [digest_of(file) if file.is_file() else file.name for file in files]
+    settings = contents, args.cfg_options, args.min_score
+    outputs = Outputs(output, sources, formats, settings, label_score)
+    outputs.protect(args.overwrite, args.resume)
+    return outputs
+
+
+def _detect(
+    args: argparse.Namespace,
+    config: str | None,
+    models: list[str],
+    sources: Sequence[Any],
+    progress: "_Progress",
+) -> "Iterator[Result | UserError]":
     hide_stack_warnings()
     from gwd_ssc.cli.options import parse_options
     from gwd_ssc.inference.detector import Detector
 
     flags = {"min_score": args.min_score, "device": args.device, "amp": args.amp}
-    flags = {name: value for name, value in flags.items() if value is not None}
-    detector = Detector(models, config, options=parse_options(args.cfg_options), **flags)
-    failed = found = 0
-    layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} images [{elapsed}<{remaining}]"
-    interval = 0.2 if sys.stderr.isatty() else 20  # A log keeps every redraw.
-    with tqdm(total=len(images), bar_format=layout, mininterval=interval, delay=1) as bar:
-        outcomes = detector.stream(images, lambda share: bar.update(min(share, bar.total - bar.n)))
-        for outcome, paths in zip(outcomes, targets, strict=True):
-            if isinstance(outcome, UserError):
-                failed += 1
-                bar.write(f"gwd-ssc predict: {outcome}", sys.stderr)
-                continue
-            found += len(outcome)
-            for path in paths:
-                outcome.save(path)
-    note = f"; {failed} could not be read" if failed else ""
-    print(f"{found} detections in {len(images) - failed} images, written to {args.out}{note}")
-    return 1 if failed else 0
+    given = {name: value for name, value in flags.items() if value is not None}
+    detector = Detector(models, config, options=parse_options(args.cfg_options), **given)
+    progress.start()
+    return detector.stream(sources, progress.advance)
 
 
-def _protect(targets: list[Path], images: list[Path], overwrite: bool) -> None:
-    existing = [path for path in targets if path.exists()]
-    sources = {image.resolve() for image in images} if existing else set()
-    for path in existing:
-        if path.resolve() in sources:
-            raise UserError(f"{path} is an input: choose another --out")
-    if existing and not overwrite:
-        raise UserError(f"{existing[0]} exists: choose another --out, or add --overwrite")
+class _Progress:
+    """A bar, once the work has taken a second. A shorter run does not wait for tqdm to load."""
+
+    _LAYOUT = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} images [{elapsed}<{remaining}]"
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._done = 0.0
+        self._bar: Any = None
+        self.start()
+
+    def start(self) -> None:
+        self._started = time.monotonic()
+
+    def advance(self, images: float) -> None:
+        self._done = min(self._done + images, self._total)
+        if self._bar is not None:
+            self._bar.update(self._done - self._bar.n)
+        elif time.monotonic() - self._started > 1:
+            from tqdm import tqdm
+
+            interval = 0.2 if sys.stderr.isatty() else 20  # A log keeps every redraw.
+            self._bar = tqdm(
+                total=self._total, initial=self._done, bar_format=self._LAYOUT, mininterval=interval
+            )
+
+    def say(self, message: str) -> None:
+        if self._bar is None:
+            print(message, file=sys.stderr)
+        else:
+            self._bar.write(message, sys.stderr)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+class _Tally:
+    """Counts by class: of all detections, and of those that score at least `sure_score`."""
+
+    def __init__(self, sure_score: float) -> None:
+        self.failed = 0
+        self._images = 0
+        self._sure_score = sure_score
+        self._all: Counter[str] = Counter()
+        self._sure: Counter[str] = Counter()
+
+    def add(self, result: "Result") -> None:
+        self._images += 1
+        self._all.update(dict.fromkeys(result.classes, 0))
+        self._all.update(result.names)
+        self._sure.update(result.names[: (result.scores >= self._sure_score).sum()])
+
+    def headline(self, out: Path, resumed: int) -> str:
+        line = f"{self._all.total()} detections in {self._images} images, written to {out}"
+        line += f"; {resumed} were already done" if resumed else ""
+        return line + (f"; {self.failed} failed" if self.failed else "")
+
+    def table(self) -> str:
+        width = max(map(len, self._all), default=0)
+        lines = [f"  {name:{width}} {count:7}" for name, count in self._all.items()]
+        if self._sure.total() < self._all.total():
+            for number, name in enumerate(self._all):
+                lines[number] += (
+                    f", {self._sure[name]} of them from a score of {self._sure_score:g}"
+                )
+        return "".join(f"{line}\n" for line in lines)

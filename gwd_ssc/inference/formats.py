@@ -1,9 +1,11 @@
-"""A result as the text of a file."""
+"""A result as the contents of a file."""
 
+import io
 import json
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+from gwd_ssc.data.writers import WRITTEN_FORMATS
 
 if TYPE_CHECKING:  # The command line lists the formats, and must start fast.
     from gwd_ssc.inference.result import Result
@@ -50,10 +52,11 @@ def to_geojson(result: "Result") -> str:
 
 def to_dota(result: "Result") -> str:
     """As a label file, but with the score in the place of the difficulty."""
+    from gwd_ssc.data.writers.dota import as_one_field
     from gwd_ssc.geometry.polygons import quadrilaterals
 
     rows = quadrilaterals(result.polygons).reshape(-1, 8).tolist()
-    names = (re.sub(r"[\s,;]+", "-", name) for name in result.names)
+    names = map(as_one_field, result.names)
     line = "%.2f " * 8 + "%s %.6f\n"
     columns = zip(rows, names, result.scores, strict=True)
     return "".join(line % (*row, name, score) for row, name, score in columns)
@@ -80,3 +83,17 @@ TEXTS: dict[str, Callable[["Result"], str]] = {
 }
 PICTURES = {"jpg": "JPEG", "png": "PNG"}
 FORMATS = (*TEXTS, *PICTURES)
+
+# What `predict` writes: a file for each image with one of these endings, a table, or a dataset.
+ENDINGS = {**{name: name for name in FORMATS}, "dota-scores": "dota"}
+TABLE_FORMATS = ("csv", "gpkg")
+COMMAND_FORMATS = tuple(dict.fromkeys([*ENDINGS, *TABLE_FORMATS, *WRITTEN_FORMATS]))
+
+
+def encode(result: "Result", format: str) -> bytes:
+    """The file of one of `FORMATS`."""
+    if format in TEXTS:
+        return TEXTS[format](result).encode()
+    stream = io.BytesIO()
+    result.draw().save(stream, PICTURES[format], quality=92, compress_level=1)
+    return stream.getvalue()

@@ -1,7 +1,7 @@
 """Detections on the map."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -10,6 +10,7 @@ from gwd_ssc.geometry.polygons import regions
 from gwd_ssc.io.georeference import Georeference
 
 _DEGREE_PLACES = 8  # A millimetre.
+_EQUATOR_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137, 0.00669437999014  # Of WGS 84.
 
 
 def move_polygons(
@@ -68,3 +69,48 @@ def _closed_anticlockwise(ring: np.ndarray) -> np.ndarray:
     x, y = (closed - closed[0]).T
     doubled_area = x[:-1] @ y[1:] - x[1:] @ y[:-1]
     return closed if doubled_area > 0 else closed[::-1]
+
+
+class Measures(NamedTuple):
+    """(N,) arrays, with NaN for a box that has no place on the globe.
+
+    `heading` is the long side's bearing: degrees clockwise from true north, from 0 up to 180.
+    """
+
+    longitude: np.ndarray
+    latitude: np.ndarray
+    length_m: np.ndarray
+    width_m: np.ndarray
+    heading: np.ndarray
+
+
+def measure_boxes(boxes: np.ndarray, place: Georeference | None) -> Measures:
+    """(N, 5) boxes on the WGS 84 ellipsoid, since a map's own metres may be far from true."""
+    if place is None or not len(boxes):
+        return Measures(*np.full((5, len(boxes)), np.nan))
+    centres, angles = boxes[:, :2], boxes[:, 4]
+    along = np.column_stack([np.cos(angles), np.sin(angles)]) * boxes[:, 2:3] / 2
+    across = np.column_stack([-np.sin(angles), np.cos(angles)]) * boxes[:, 3:4] / 2
+    pixels = [centres, centres + along, centres - along, centres + across, centres - across]
+    degrees = place.to_lon_lat(np.concatenate(pixels)).reshape(5, -1, 2)
+    _, bow, stern, right, left = _earth_centred(degrees)
+    axes = np.stack([bow - stern, right - left])
+    sides = np.linalg.norm(axes, axis=2)
+    # Where pixels are not square, the longer side in the picture may be the shorter on the ground.
+    x, y, z = np.where((sides[0] >= sides[1])[:, None], *axes).T
+    longitude, latitude = np.radians(degrees[0]).T
+    east = y * np.cos(longitude) - x * np.sin(longitude)
+    outward = x * np.cos(longitude) + y * np.sin(longitude)
+    north = z * np.cos(latitude) - outward * np.sin(latitude)
+    heading = np.degrees(np.arctan2(east, north)).round(2) % 180
+    return Measures(degrees[0, :, 0], degrees[0, :, 1], sides.max(0), sides.min(0), heading)
+
+
+def _earth_centred(degrees: np.ndarray) -> np.ndarray:
+    """(..., 2) longitudes and latitudes as (..., 3) metres, which have no seam and no pole."""
+    longitude, latitude = np.radians(np.moveaxis(degrees, -1, 0))
+    radius = _EQUATOR_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
+    x = radius * np.cos(latitude) * np.cos(longitude)
+    y = radius * np.cos(latitude) * np.sin(longitude)
+    z = radius * (1 - _ECCENTRICITY_SQUARED) * np.sin(latitude)
+    return np.stack([x, y, z], axis=-1)

@@ -3,22 +3,29 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, count
 from pathlib import Path
 
+from gwd_ssc.data.writers.folder import unique_names
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.files import walk
 from gwd_ssc.io.images import IMAGE_SUFFIXES
+from gwd_ssc.io.journal import OutputFolder
+from gwd_ssc.io.pages import Page
 
 
-def find_images(inputs: Sequence[Path], out: Path) -> list[Path]:
-    """Each file once. Folders are searched at any depth, but for an `out` within them."""
+def find_images(inputs: Sequence[Path], output: OutputFolder) -> list[Path]:
+    """Each file once. Folders are searched at any depth, but not for our own results in them."""
     found: dict[Path, Path] = {}
-    out = out.resolve()
+    out = output.root.resolve()
     for given in inputs:
         images = walk(given, IMAGE_SUFFIXES) if given.is_dir() else [given]
         if given.resolve() in out.parents:
             images = [image for image in images if out not in image.resolve().parents]
+        elif given.resolve() == out:
+            theirs = [
+                i for i in images if not output.has_written(output.root / i.relative_to(given))
+            ]
+            images = theirs or images
         if not images:
             raise UserError(f"{given}: holds no images")
         for image in images:
@@ -26,21 +33,21 @@ def find_images(inputs: Sequence[Path], out: Path) -> list[Path]:
     return list(found.values())
 
 
-def result_names(images: Sequence[Path]) -> list[str]:
+def result_names(sources: Sequence[Path | Page]) -> list[str]:
     """The stem or, where several share one, the path from the folder that they have in common.
 
-    No two differ only in letter case, which some file systems do not tell apart.
+    A page's number follows, as in `scan.page2`. No two names differ only in letter case, which
+    some file systems do not tell apart.
     """
+    images = [source.path if isinstance(source, Page) else source for source in sources]
     alike = defaultdict(list)
-    for image in images:
+    for image in dict.fromkeys(images):
         alike[image.stem.casefold()].append(image.parent.resolve())
     common = {stem: os.path.commonpath(found) for stem, found in alike.items() if len(found) > 1}
-    names, taken = [], set()
-    for image in images:
+    names = []
+    for source, image in zip(sources, images, strict=True):
         name = image.stem
         if folder := common.get(name.casefold()):
             name = str(image.parent.resolve().relative_to(folder) / image.name)
-        candidates = chain([name], (f"{name}-{number}" for number in count(2)))
-        names.append(next(one for one in candidates if one.casefold() not in taken))
-        taken.add(names[-1].casefold())
-    return names
+        names.append(f"{name}.page{source.number}" if isinstance(source, Page) else name)
+    return unique_names(names)

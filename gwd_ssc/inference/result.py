@@ -10,7 +10,7 @@ from PIL import Image
 
 from gwd_ssc.errors import UserError
 from gwd_ssc.geometry.polygons import rotated_boxes
-from gwd_ssc.inference.formats import FORMATS, PICTURES, TEXTS
+from gwd_ssc.inference.formats import FORMATS, encode
 from gwd_ssc.inference.scenes import Source, open_scene
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
@@ -83,7 +83,4 @@ class Result:
         if self.path and path.resolve() == self.path.expanduser().resolve():
             raise UserError(f"{path}: is the image itself")
         with atomic_write(path) as temporary:
-            if format in PICTURES:
-                self.draw().save(temporary, PICTURES[format], quality=92, compress_level=1)
-            else:
-                temporary.write_bytes(TEXTS[format](self).encode())
+            temporary.write_bytes(encode(self, format))

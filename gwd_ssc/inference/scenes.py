@@ -52,12 +52,27 @@ def split_pages(source: Source) -> list[Source]:
     """A source for each page of a TIFF of several, and else the source itself. Never raises."""
     if not isinstance(source, str | os.PathLike):
         return [source]
-    try:
-        with naming_faults(source):
-            pages = list_pages(Path(source).expanduser())
-    except (UserError, RuntimeError):
-        return [source]  # Opening it names the fault.
+    pages = split_file(Path(source))
     return [*pages] if len(pages) > 1 else [source]
+
+
+def split_file(path: Path) -> list[Page] | list[Path]:
+    """`split_pages` for a path."""
+    try:
+        with naming_faults(path):
+            pages = list_pages(path.expanduser())
+    except (UserError, RuntimeError):
+        return [path]  # Opening it names the fault.
+    return pages if len(pages) > 1 else [path]
+
+
+def locate_file(file: Path | Page, upright_size: tuple[int, int]) -> Georeference | None:
+    """The position of an image, without decoding it."""
+    header = read_header(file)
+    place = read_georeference(header) if header.driver and header.is_mapped() else None
+    if place is None:
+        return None
+    return place._replace(to_stored=upright_to_stored(read_orientation(header), upright_size))
 
 
 def open_scene(source: Source, rule: PixelRule = DEFAULT_RULE) -> Scene:
@@ -74,14 +89,11 @@ def open_scene(source: Source, rule: PixelRule = DEFAULT_RULE) -> Scene:
 
 def _open_file(file: Path | Page, rule: PixelRule) -> Scene:
     header = read_header(file)
-    is_mapped = header.driver is not None and header.is_mapped()
     suits_windows = header.driver in _TILED_FORMATS and header.orientation == 1
-    if suits_windows and (is_mapped or header.needs_gdal or header.windowed):
+    if suits_windows and (header.needs_gdal or header.windowed or header.is_mapped()):
         return Raster(header, rule)
     scene = _InMemory(read_image(file, exif=True, rule=rule))
-    if is_mapped and (place := read_georeference(header)):
-        to_stored = upright_to_stored(read_orientation(header), scene.size)
-        scene.georeference = place._replace(to_stored=to_stored)
+    scene.georeference = locate_file(file, scene.size)
     return scene
 
 

@@ -17,7 +17,7 @@ from PIL import ExifTags, Image
 
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.pages import TIFF_SIGNATURES, Page, Tags, list_pages, read_tags, tag_number
-from gwd_ssc.io.sidecars import find_notes, is_placed_by_sidecar
+from gwd_ssc.io.sidecars import find_mask, find_notes, is_placed_by_sidecar
 
 ImageFile = str | os.PathLike[str] | Page
 
@@ -45,6 +45,7 @@ class Header(NamedTuple):
         needs_gdal: whether Pillow would misread it.
         placed: whether the file itself holds a position.
         windowed: whether prediction should read it by window even if it has no position.
+        deep: whether a PNG or TIFF has more than 8 bits.
         orientation: a TIFF's, as in EXIF.
     """
 
@@ -54,6 +55,7 @@ class Header(NamedTuple):
     needs_gdal: bool = False
     placed: bool = False
     windowed: bool = False
+    deep: bool = False
     orientation: int = 1
 
     def __str__(self) -> str:
@@ -76,7 +78,7 @@ def read_header(file: ImageFile) -> Header:
         if start.startswith(b"\x89PNG") and len(start) > 25:
             is_deep, is_grey = start[24] == 16, start[25] == 0
             needs_gdal = is_deep and (not is_grey or find_notes(path) is not None)
-            return Header(path, None, "PNG", needs_gdal)
+            return Header(path, None, "PNG", needs_gdal, deep=is_deep)
         if start.startswith((b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")):
             return _jpeg_2000_header(path, stream)
     if match := _PNM.match(start):
@@ -118,11 +120,14 @@ def _tiff_header(path: Path, page: Page | None, tags: Tags) -> Header:
     sample_format = number(_Tag.SampleFormat, 1)
     photometric = number(_Tag.PhotometricInterpretation, 1)
     has_no_data = _NO_DATA_TAG in tags
+    placed = any(tag in tags for tag in _PLACING_TAGS)
     if bits > 8 or sample_format != 1:
         is_plain = samples == photometric == 1 and (bits, sample_format) in _PLAIN_DEEP_GREYS
         # Pillow swaps the bytes of compressed big-endian floats and signed numbers twice.
         is_plain = is_plain and (tags.prefix == b"II" or sample_format == 1)
-        is_plain = is_plain and not has_no_data and not find_notes(path)
+        # No-data must not set the limits, and a map's next directory may be its mask.
+        may_be_masked = has_no_data or (placed and tags.next) or find_mask(path) or find_notes(path)
+        is_plain = is_plain and not may_be_masked
     else:
         has_alpha = number(_Tag.ExtraSamples, 2) > 0 and photometric in (1, 2, 3)
         extra_bands = samples - _COLOURS_BY_PHOTOMETRIC.get(photometric, 1)
@@ -134,8 +139,9 @@ def _tiff_header(path: Path, page: Page | None, tags: Tags) -> Header:
         page,
         "GTiff",
         needs_gdal=not is_plain,
-        placed=any(tag in tags for tag in _PLACING_TAGS),
+        placed=placed,
         windowed=has_no_data or pixels > _SCENE_PIXELS,
+        deep=bits > 8,
         orientation=number(_Tag.Orientation, 1),
     )
 

@@ -78,8 +78,9 @@ class Raster:
         valid = levels.is_measured(values)
         for band, band_is_valid, no_data in zip(values, valid, self._no_data, strict=True):
             if no_data is not None:
-                # Against a float, NumPy would first widen every pixel.
-                band_is_valid &= band != (int(no_data) if abs(no_data) % 1 == 0 else no_data)
+                # Against a float, NumPy would first widen every whole number.
+                is_whole = band.dtype.kind != "f" and no_data.is_integer()
+                band_is_valid &= band != (int(no_data) if is_whole else no_data)
         opacity = self._file.read(self._alpha, **part) if self._alpha else None
         if opacity is not None:
             valid &= opacity > 0

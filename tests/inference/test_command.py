@@ -21,7 +21,7 @@ def predict(demo, tmp_path, monkeypatch):
 
 
 def written(folder):
-    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*.*"))
+    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("[!.]*.*"))
 
 
 def test_a_bad_image_is_reported_and_the_rest_are_written(predict, capsys):

@@ -10,6 +10,7 @@ from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import open_scene
 
 rasterio = pytest.importorskip("rasterio")
+pytest.importorskip("rasterio.warp")
 
 BANDS = np.ones((3, 100, 200), np.uint8)
 # Pixel (10, 5) is where UTM zone 31's meridian, 3° E, meets the equator.

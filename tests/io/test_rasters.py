@@ -111,6 +111,25 @@ def test_a_mask_marks_no_data(tmp_path, write_raster, internal):
     np.testing.assert_array_equal(scene.read(0, 0, 40, 60), as_rgb(BANDS)[:, :40])
 
 
+@pytest.mark.parametrize("internal", [True, False])
+def test_what_is_masked_sets_no_limit(tmp_path, write_raster, internal):
+    mask = np.tile(np.arange(80) < 20, (60, 1))
+    bands = np.where(mask, BANDS[:1], np.uint16(60_000))
+    bands[0, 0, :8] = [0, 255] * 4
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=internal):
+        path = write_raster(tmp_path / "a.tif", bands, mask, **PLACE)
+    assert_read_as(path, as_rgb(bands * mask))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("no_data", [np.nan, -np.inf, float(np.finfo("float32").min), -99.9])
+def test_any_float_may_mean_no_data(tmp_path, write_raster, no_data):
+    bands = BANDS[:1].astype(np.float32)
+    bands[:, 40:] = no_data
+    path = write_raster(tmp_path / "a.tif", bands, nodata=no_data)
+    assert_read_as(path, as_rgb(np.where(bands >= 0, bands, 0)))
+
+
 def test_a_reduced_raster_is_the_same_in_strips(tmp_path, write_raster, monkeypatch):
     path = write_raster(tmp_path / "a.tif", BANDS[:3])
     monkeypatch.setattr(levels, "_PIXELS_AT_ONCE", 100)
