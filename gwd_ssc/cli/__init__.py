@@ -9,7 +9,18 @@ from gwd_ssc import __version__
 from gwd_ssc.cli.running import INSTALL_HINT
 from gwd_ssc.errors import UserError
 
-COMMANDS = ("demo", "train", "test", "predict", "export", "score", "check", "crops", "doctor")
+COMMANDS = (
+    "demo",
+    "train",
+    "test",
+    "predict",
+    "export",
+    "score",
+    "check",
+    "convert",
+    "crops",
+    "doctor",
+)
 STACK = ("torch", "torchvision", "cv2", "mmengine", "mmcv", "mmdet", "mmrotate")
 EXTRAS = {"rasterio": "geo", "pyogrio": "geo", "onnx": "onnx", "onnxruntime": "onnx"}
 
