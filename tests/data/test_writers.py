@@ -50,14 +50,16 @@ def assert_same(split, expected):
             assert shapely.hausdorff_distance(*map(shapely.Polygon, polygons)) < 0.003
 
 
-@pytest.mark.parametrize("names", [["."], ["train"], ["train", "val", "test"]])
+@pytest.mark.parametrize(
+    "names", [["."], ["train"], ["test"], ["train", "test"], ["train", "val", "test"]]
+)
 @pytest.mark.parametrize("label_format", WRITTEN_FORMATS)
 def test_what_is_written_is_read_back(tmp_path, label_format, names):
     splits = {name: random_split(tmp_path / f"in{i}", i) for i, name in enumerate(names)}
     write_dataset(splits, label_format, tmp_path / "out")
     assert detect_format(tmp_path / "out") == label_format
     found = split_names(label_format, tmp_path / "out")
-    assert found == names or (label_format, found) == ("yolo-obb", ["."])
+    assert found == names or (label_format, names, found) == ("yolo-obb", ["train"], ["."])
     for name, split in zip(found, splits.values(), strict=True):
         assert_same(load_split("auto", tmp_path / "out", name), split)
 

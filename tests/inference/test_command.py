@@ -4,9 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 
+import gwd_ssc
 from gwd_ssc.cli import main
+from gwd_ssc.data import LABEL_FORMATS, load_split
+from gwd_ssc.geometry.polygons import outlines
 from gwd_ssc.inference.naming import result_names
 
 
@@ -64,3 +68,23 @@ def test_nothing_is_replaced_unasked_and_an_input_never(predict):
 def test_names_differ_even_without_letter_case():
     images = list(map(Path, ["x/a.jpg", "x/A.jpg", "x/a.png", "x/a.jpg.png", "y/b.jpg"]))
     assert result_names(images) == ["a.jpg", "A.jpg-2", "a.png", "a.jpg-3", "b"]
+
+
+@pytest.mark.parametrize(("name", "label_format"), [("aerial", "cvat"), ("text", "labelme")])
+def test_a_model_s_labels_train_the_next(demo, tmp_path, name, label_format):
+    model, labels = demo(name) / "model.safetensors", tmp_path / "labels"
+    images = sorted(demo(name).glob("data/test/**/*.jpg"))[:8]
+    command = ["predict", model, *images, "--out", labels, "--format", label_format]
+    assert main(list(map(str, command))) == 0
+    detector = gwd_ssc.Detector(model, min_score=0.3)
+    for record, image in zip(load_split("auto", labels, ".").records, images, strict=True):
+        found = detector(image)
+        assert record.labels == found.names
+        shifts = shapely.hausdorff_distance(outlines(record.polygons), outlines(found.polygons))
+        assert (shifts < 0.05).all()
+    assert main(["check", str(labels)]) == 0
+    dataset = [f"dataset_type={LABEL_FORMATS[label_format].registered}", "train_split=."]
+    options = [f"data_root={labels}", *dataset, "train_cfg.max_epochs=1"]
+    command = ["train", f"demo_{name}", "--work-dir", str(tmp_path / "run")]
+    assert main([*command, "--cfg-options", *options]) == 0
+    assert (tmp_path / "run/model.safetensors").exists()

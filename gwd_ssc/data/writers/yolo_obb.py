@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gwd_ssc.data.writers.writer import LabelledImage, Writer
 
 _FURTHEST = (-1, 2)  # A reader takes anything further for pixels.
+_TRAINING_SPLITS = ("train", "trainval", ".")
 _ULTRALYTICS_RANGE = (-0.01, 1.01)
 
 
@@ -30,10 +31,11 @@ class YOLOOBB(Writer):
         import yaml
 
         folders = {split: f"{split}/images".removeprefix("./") for split in splits}
-        # Ultralytics needs both keys. Where they are equal, our reader sees no validation split.
-        train = next(folders[split] for split in ("train", "trainval", *splits) if split in folders)
-        named = {split: folder for split, folder in folders.items() if folder != train}
-        content = {"train": train, "val": train, **named, "names": dict(enumerate(self.classes))}
+        content: dict[str, object] = {}
+        if training := next((split for split in _TRAINING_SPLITS if split in folders), None):
+            # Ultralytics needs both keys. Where they are equal, our reader sees no validation.
+            content["train"] = content["val"] = folders.pop(training)
+        content |= {**folders, "names": dict(enumerate(self.classes))}
         return yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
 
 
