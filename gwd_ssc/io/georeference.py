@@ -32,27 +32,27 @@ class Georeference(NamedTuple):
 
     def to_map(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) pixels as x and y in `crs`."""
-        import rasterio.transform
-
         points = np.asarray(points, dtype=np.float64)
         if not len(points):
             return points
         if self.to_stored is not None:
             points = points @ self.to_stored[:, :2].T + self.to_stored[:, 2]
-        height = None
-        if isinstance(self.transform, rasterio.Affine):
-            transformer = rasterio.transform.AffineTransformer(self.transform)
-        elif isinstance(self.transform, rasterio.rpc.RPC):
-            # With no terrain model, the scene's mean height is the best guess for the ground's.
-            height = np.full(len(points), self.transform.height_off)
-            transformer = rasterio.transform.RPCTransformer(
-                self.transform, RPC_PIXEL_ERROR_THRESHOLD=0.001
-            )
-        else:
-            by_spline = len(self.transform) > 3
-            transformer = rasterio.transform.GCPTransformer(self.transform, tps=by_spline)
-        with transformer:
-            return np.column_stack(transformer.xy(points[:, 1], points[:, 0], height, offset="ul"))
+        columns, rows = points.T
+        with self._transformer() as transformer:
+            return np.column_stack(transformer.xy(rows, columns, self._heights(rows), offset="ul"))
+
+    def to_pixels(self, points: np.ndarray, crs: Any, size: tuple[int, int]) -> np.ndarray:
+        """(N, 2) x and y in any `crs` as pixels of the image of `size`. NaN has no place."""
+        x, y = reproject(points, crs, self.crs).T
+        if self.crs.is_geographic:  # The image's longitudes may run past 180.
+            middle = self.to_map(np.array([size]) / 2)[0, 0]
+            x = middle + wrap_degrees(x - middle)
+        with self._transformer() as transformer:
+            rows, columns = transformer.rowcol(x, y, self._heights(x), op=np.positive)
+        pixels = np.column_stack([columns, rows])
+        if self.to_stored is not None:
+            pixels = (pixels - self.to_stored[:, 2]) @ self.to_stored[:, :2]
+        return pixels
 
     def to_lon_lat(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) pixels as WGS 84 degrees, with longitudes within ±180. NaN is off the globe."""
@@ -61,6 +61,19 @@ class Georeference(NamedTuple):
         beyond = np.abs(degrees[:, 0]) > 180
         degrees[beyond, 0] = wrap_degrees(degrees[beyond, 0])
         return degrees
+
+    def _transformer(self) -> Any:
+        import rasterio.transform
+
+        if isinstance(self.transform, rasterio.Affine):
+            return rasterio.transform.AffineTransformer(self.transform)
+        if isinstance(self.transform, rasterio.rpc.RPC):
+            return rasterio.transform.RPCTransformer(self.transform, RPC_PIXEL_ERROR_THRESHOLD=1e-3)
+        return rasterio.transform.GCPTransformer(self.transform, tps=len(self.transform) > 3)
+
+    def _heights(self, points: np.ndarray) -> np.ndarray:
+        """For RPCs. With no terrain model, the scene's mean is the best guess at the ground's."""
+        return np.full(len(points), getattr(self.transform, "height_off", 0.0))
 
 
 def wrap_degrees(angles: np.ndarray) -> np.ndarray:

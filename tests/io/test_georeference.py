@@ -20,10 +20,19 @@ WKT = rasterio.CRS.from_epsg(32631).to_wkt()
 SQUARE = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
 
 
+def assert_maps_back(path):
+    scene = open_scene(path)
+    pixels = np.random.default_rng(0).uniform(0.1, 0.9, (20, 2)) * scene.size
+    degrees = scene.georeference.to_lon_lat(pixels)
+    again = scene.georeference.to_pixels(degrees, "EPSG:4326", scene.size)
+    np.testing.assert_allclose(again, pixels, atol=0.02)
+
+
 def assert_at_the_zone_s_origin(path):
     degrees = open_scene(path).georeference.to_lon_lat(np.array([[10.0, 5.0], [10.5, 5.0]]))
     expected = [[3, 0], [3 + 5 / 0.9996 / 111_319.5, 0]]
     np.testing.assert_allclose(degrees, expected, atol=1e-8, rtol=0)
+    assert_maps_back(path)
 
 
 def control_points(pixels, places):
@@ -87,6 +96,7 @@ def test_a_world_file_is_of_the_stored_pixels(tmp_path, suffix, orientation):
     scene = open_scene(tmp_path / f"a.{suffix}")
     centre = np.argwhere(scene.read(0, 0, *scene.size)[..., 0])[:, ::-1] + 0.5
     np.testing.assert_allclose(scene.georeference.to_map(centre), [[500_005, -5]])
+    assert_maps_back(tmp_path / f"a.{suffix}")
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -109,6 +119,7 @@ def test_many_control_points_follow_the_terrain_across_the_antimeridian(tmp_path
     between = np.random.default_rng(0).uniform((10, 10), (190, 90), (200, 2))
     metres = np.abs(open_scene(path).georeference.to_lon_lat(between) - truth(between)) * 111_000
     assert metres.max() < 1  # The best polynomial is off by about the waves' 111 m.
+    assert_maps_back(path)
 
 
 def test_rpcs_are_solved_at_the_scene_s_own_height(tmp_path, write_raster):
@@ -126,6 +137,7 @@ def test_rpcs_are_solved_at_the_scene_s_own_height(tmp_path, write_raster):
     # RPCs count from the centre of the first pixel.
     degrees = open_scene(path).georeference.to_lon_lat(np.array([[150.5, 0.5]]))
     np.testing.assert_allclose(degrees, [[12.001, 47.001]], atol=1e-7, rtol=0)
+    assert_maps_back(path)
 
 
 def test_pixels_are_never_called_degrees(tmp_path, write_raster):
@@ -159,6 +171,7 @@ def test_longitudes_up_to_360_are_wrapped_and_cut(tmp_path, write_raster):
     ]
     assert touching.geom_type == "Polygon" and touching.bounds == (-180, 39, -178, 41)
     assert all(shape.exterior.is_ccw for shape in [east, west, touching, *across.geoms])
+    assert_maps_back(path)
 
 
 def test_a_box_across_the_antimeridian_keeps_its_area(tmp_path, write_raster):
