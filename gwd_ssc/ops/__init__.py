@@ -6,7 +6,8 @@ among the ways to write one rectangle, so every function takes any of them.
 An upright box is (x1, y1, x2, y2). Pixel (0, 0) spans 0 to 1.
 """
 
-from gwd_ssc.ops.assign import BACKGROUND, IGNORED, assign_by_iou
+from gwd_ssc.ops.assign import assign_by_iou
+from gwd_ssc.ops.assignment import BACKGROUND, IGNORED
 from gwd_ssc.ops.deform_roi_pool import deform_roi_pool
 from gwd_ssc.ops.feature_align import sample_at_centres
 from gwd_ssc.ops.focal import focal_loss

@@ -56,10 +56,16 @@ def areas(boxes: Tensor) -> Tensor:
 
 
 def upright_intersection(a: Tensor, b: Tensor) -> Tensor:
-    """The area that each of (N, 4) upright boxes shares with its partner."""
-    w = torch.minimum(a[:, 2], b[:, 2]) - torch.maximum(a[:, 0], b[:, 0])
-    h = torch.minimum(a[:, 3], b[:, 3]) - torch.maximum(a[:, 1], b[:, 1])
-    return w.clamp_(min=0) * h.clamp_(min=0)
+    """The area that each of (..., 4) upright boxes shares with its partner."""
+    width, height = upright_overlap(a, b)
+    return width * height
+
+
+def upright_overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """The width and height of what each of (..., 4) upright boxes shares with its partner."""
+    width = torch.minimum(a[..., 2], b[..., 2]) - torch.maximum(a[..., 0], b[..., 0])
+    height = torch.minimum(a[..., 3], b[..., 3]) - torch.maximum(a[..., 1], b[..., 1])
+    return width.clamp_(min=0), height.clamp_(min=0)
 
 
 def iou_from_areas(shared: Tensor, area_a: Tensor, area_b: Tensor) -> Tensor:

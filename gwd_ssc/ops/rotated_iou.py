@@ -5,9 +5,8 @@ from torch import Tensor
 
 from gwd_ssc.ops.box_index import BoxIndex, bounds_of, spatial_order
 from gwd_ssc.ops.boxes import areas, at_least_float32, check_rotated, iou_from_areas
+from gwd_ssc.ops.waiting import is_compiling, rows_at_once
 
-# Pairs worked on at once: the few dozen temporaries then stay in a CPU's cache.
-_CHUNK = {"cpu": 1 << 13}
 _TINY = 1e-300
 
 
@@ -60,8 +59,11 @@ def differentiable_iou(pred: Tensor, target: Tensor) -> Tensor:
 
 def rotated_intersection(a: Tensor, b: Tensor) -> Tensor:
     """The area that each of (N, 5) boxes shares with its partner, in float64."""
-    size = _CHUNK.get(a.device.type, 1 << 20)
-    return torch.cat([_intersection(*x) for x in zip(a.split(size), b.split(size), strict=True)])
+    if is_compiling():  # Fused, it has no temporaries to keep small.
+        return _intersection(a, b)
+    step = rows_at_once(a, 1, cpu=1 << 13, gpu=1 << 20)
+    chunks = zip(a.split(step), b.split(step), strict=True)
+    return torch.cat([_intersection(own_a, own_b) for own_a, own_b in chunks])
 
 
 def _intersection(a: Tensor, b: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
-"""The anchor assigners."""
+"""The anchor assigners. `assign` is MMDetection's interface, and our heads call `assign_batch`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from mmdet.models.task_modules import AssignResult, BaseAssigner
@@ -9,14 +9,54 @@ from mmengine.registry import TASK_UTILS
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from gwd_ssc.ops import BACKGROUND, IGNORED, assign_by_gaussian, assign_by_iou
-from gwd_ssc.ops.assign import mostly_inside
+from gwd_ssc.ops.assign import IoURule, assign_batch_by_iou
+from gwd_ssc.ops.assignment import BACKGROUND, Assignment, BatchObjects
 from gwd_ssc.ops.boxes import rotated_to_upright
-from gwd_ssc.ops.gaussian_assign import nearest_anchors
+from gwd_ssc.ops.gaussian_assign import assign_batch_by_gaussian
+
+
+class BatchPriors(NamedTuple):
+    """A batch's anchors; see `assign_batch_by_iou`. The predictions are for those that follow."""
+
+    anchors: Tensor
+    valid: Tensor | None = None
+    blocks: Tensor | None = None
+    boxes: Tensor | None = None
+    logits: Tensor | None = None
+
+
+class BatchAssigner(BaseAssigner):
+    """An assigner for which one image is a batch of one."""
+
+    follows_predictions = False
+
+    def assign_batch(
+        self, priors: BatchPriors, objects: BatchObjects, labels: Tensor
+    ) -> Assignment:
+        raise NotImplementedError
+
+    def assign(
+        self,
+        pred_instances: InstanceData,
+        gt_instances: InstanceData,
+        gt_instances_ignore: InstanceData | None = None,
+        **kwargs: Any,
+    ) -> AssignResult:
+        priors = BatchPriors(get_box_tensor(pred_instances.priors)[None])
+        if self.follows_predictions:
+            boxes, logits = pred_instances.bboxes[None], pred_instances.scores[None]
+            priors = priors._replace(boxes=boxes, logits=logits)
+        ignored = get_box_tensor(gt_instances_ignore.bboxes) if gt_instances_ignore else None
+        objects = BatchObjects.of_one_image(get_box_tensor(gt_instances.bboxes), ignored)
+        found = self.assign_batch(priors, objects, gt_instances.labels)
+
+        gt_inds = found.matched[0] - BACKGROUND  # MMDetection counts objects from 1.
+        labels = torch.cat([gt_inds.new_full((1,), -1), gt_instances.labels])[gt_inds.clamp(min=0)]
+        return AssignResult(len(gt_instances), gt_inds, found.overlaps[0], labels)
 
 
 @TASK_UTILS.register_module()
-class SparseMaxIoUAssigner(BaseAssigner):
+class SparseMaxIoUAssigner(BatchAssigner):
     """`MaxIoUAssigner` without its objects × anchors matrix; see `gwd_ssc.ops.assign_by_iou`.
 
     Args:
@@ -42,33 +82,21 @@ class SparseMaxIoUAssigner(BaseAssigner):
         self.ignore_iof_thr = ignore_iof_thr
         self.horizontal = horizontal
 
-    def assign(
-        self,
-        pred_instances: InstanceData,
-        gt_instances: InstanceData,
-        gt_instances_ignore: InstanceData | None = None,
-        **kwargs: Any,
-    ) -> AssignResult:
-        upright = self.horizontal or pred_instances.priors.size(-1) == 4
-
-        def plain(boxes: Any) -> Tensor:
-            tensor = get_box_tensor(boxes)
-            return rotated_to_upright(tensor) if upright and tensor.shape[1] == 5 else tensor
-
-        matched, overlaps = assign_by_iou(
-            plain(pred_instances.priors),
-            plain(gt_instances.bboxes),
-            plain(gt_instances_ignore.bboxes) if gt_instances_ignore else None,
-            positive_iou=self.pos_iou_thr,
-            negative_iou=self.neg_iou_thr,
-            best_anchor_iou=self.best_anchor_iou,
-            ignore_fraction=self.ignore_iof_thr,
+    def assign_batch(
+        self, priors: BatchPriors, objects: BatchObjects, labels: Tensor
+    ) -> Assignment:
+        anchors = priors.anchors
+        if self.horizontal or anchors.shape[-1] == 4:
+            anchors = _upright(anchors.flatten(0, 1)).view(*anchors.shape[:2], 4)
+            objects = objects._replace(boxes=_upright(objects.boxes))
+        rule = IoURule(
+            self.pos_iou_thr, self.neg_iou_thr, self.best_anchor_iou, self.ignore_iof_thr
         )
-        return _result(matched, overlaps, gt_instances)
+        return assign_batch_by_iou(anchors, objects, rule, priors.valid, priors.blocks)
 
 
 @TASK_UTILS.register_module()
-class GaussianAssigner(BaseAssigner):
+class GaussianAssigner(BatchAssigner):
     """For `SparseRetinaHead`, which then learns IoU as its score; see `assign_by_gaussian`.
 
     An ignored object takes its candidates out of the background, with the anchors that predict a
@@ -80,28 +108,20 @@ class GaussianAssigner(BaseAssigner):
     def __init__(self, candidates: int = 12) -> None:
         self.candidates = candidates
 
-    def assign(
-        self,
-        pred_instances: InstanceData,
-        gt_instances: InstanceData,
-        gt_instances_ignore: InstanceData | None = None,
-        **kwargs: Any,
-    ) -> AssignResult:
-        anchors, boxes = get_box_tensor(pred_instances.priors), pred_instances.bboxes
-        objects = get_box_tensor(gt_instances.bboxes), gt_instances.labels
-        count = min(self.candidates, len(anchors))
-        matched, quality = assign_by_gaussian(
-            anchors, boxes, pred_instances.scores, *objects, count
+    def assign_batch(
+        self, priors: BatchPriors, objects: BatchObjects, labels: Tensor
+    ) -> Assignment:
+        assert priors.boxes is not None and priors.logits is not None
+        return assign_batch_by_gaussian(
+            priors.anchors,
+            priors.boxes,
+            priors.logits,
+            objects,
+            labels,
+            self.candidates,
+            priors.valid,
         )
-        if gt_instances_ignore:
-            ignored = get_box_tensor(gt_instances_ignore.bboxes)
-            excused = mostly_inside(boxes, ignored)
-            excused.index_fill_(0, nearest_anchors(anchors, ignored, count).flatten(), True)
-            matched.masked_fill_(excused & (matched == BACKGROUND), IGNORED)
-        return _result(matched, quality, gt_instances)
 
 
-def _result(matched: Tensor, overlaps: Tensor, objects: InstanceData) -> AssignResult:
-    gt_inds = matched.sub_(BACKGROUND)  # MMDetection counts objects from 1, after background.
-    labels = torch.cat([gt_inds.new_full((1,), -1), objects.labels])[gt_inds.clamp(min=0)]
-    return AssignResult(len(objects), gt_inds, overlaps, labels)
+def _upright(boxes: Tensor) -> Tensor:
+    return rotated_to_upright(boxes) if boxes.shape[1] == 5 else boxes

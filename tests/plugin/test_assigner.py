@@ -1,15 +1,21 @@
 import pytest
 import torch
 from mmdet.models.task_modules import MaxIoUAssigner
+from mmengine import init_default_scope
 from mmengine.structures import InstanceData
 from mmrotate.models.task_modules import FakeRotatedAnchorGenerator
 from mmrotate.structures import QuadriBoxes
 
 from gwd_ssc.data.formats.dota import read_labels
 from gwd_ssc.errors import Faults
-from gwd_ssc.ops import box_index, rotated_iou
+from gwd_ssc.ops import assign, rotated_iou
 from gwd_ssc.ops.boxes import rotated_to_upright
 from gwd_ssc.plugin.assigner import SparseMaxIoUAssigner
+
+
+@pytest.fixture(autouse=True)
+def scope():
+    init_default_scope("mmdet")  # The stock assigner builds its IoU by a bare name.
 
 
 def anchors(side):
@@ -46,7 +52,8 @@ def assert_assigns_as_stock(priors, boxes, horizontal, **options):
 @pytest.mark.parametrize("horizontal", [False, True])
 @pytest.mark.parametrize("options", [{}, dict(min_pos_iou=0.3), dict(match_low_quality=False)])
 def test_assigns_as_stock(random_boxes, device, monkeypatch, horizontal, options):
-    monkeypatch.setattr(box_index, "_BUDGET", 1 << 14)  # An object's pairs then span batches.
+    # An object's pairs then span chunks.
+    monkeypatch.setattr(assign, "rows_at_once", lambda *args, **kwargs: 29)
     boxes = random_boxes(40, 0, 256, (3, 150))
     boxes = torch.cat([boxes, boxes[:3]])
     assert_assigns_as_stock(anchors(256).to(device), boxes.to(device), horizontal, **options)

@@ -14,6 +14,7 @@ from mmrotate.structures import QuadriBoxes, RotatedBoxes
 
 from gwd_ssc.engine.config import sections
 from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
+from gwd_ssc.ops.assignment import BatchObjects
 from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.plugin.assigner import GaussianAssigner
 from gwd_ssc.plugin.oriented import CrowdSampler, GaussianBoxCoder, RandomView
@@ -89,7 +90,9 @@ def square_grid():
 def test_the_nearest_anchors_are_nearest_by_gwd(random_boxes):
     anchors, objects = square_grid(), random_boxes(40, 0)
     distances = squared_gwd(objects[:, None], anchors[None])
-    found = distances.gather(1, nearest_anchors(anchors, objects, 9))
+    found = distances.gather(
+        1, nearest_anchors(anchors[None], BatchObjects.of_one_image(objects), 9)
+    )
     torch.testing.assert_close(found, distances.topk(9, largest=False).values)
 
 
@@ -99,7 +102,9 @@ def test_gaussian_assignment_follows_its_rule(random_boxes, device):
     objects[0, 2:4] = torch.tensor([1.0, 0.5])
     boxes, logits = anchors + 2 * torch.randn_like(anchors), torch.randn(len(anchors), 2)
     expected, best, iou = torch.full((len(anchors),), -1), {}, rotated_iou(objects, boxes)
-    for number, near in enumerate(nearest_anchors(anchors, objects, 12).tolist()):
+    for number, near in enumerate(
+        nearest_anchors(anchors[None], BatchObjects.of_one_image(objects), 12).tolist()
+    ):
         fit = iou[number] ** 3 * logits[:, labels[number]].sigmoid().sqrt()
         count = max(1, round(iou[number, near].sum().item()))
         for anchor in sorted(near, key=fit.neg().tolist().__getitem__)[:count]:

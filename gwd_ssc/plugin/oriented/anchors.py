@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from mmengine.registry import TASK_UTILS
 from mmrotate.models.task_modules import FakeRotatedAnchorGenerator
 from mmrotate.structures import RotatedBoxes
 from torch import Tensor
+
+from gwd_ssc.plugin.uploading import upload
 
 
 @TASK_UTILS.register_module()
@@ -25,7 +28,8 @@ class RotatedAnchorGenerator(FakeRotatedAnchorGenerator):
     def single_level_grid_priors(self, *args: Any, **kwargs: Any) -> RotatedBoxes:
         anchors = super().single_level_grid_priors(*args, **kwargs)
         boxes = anchors.tensor
-        boxes[:, 4] += boxes.new_tensor(self.angles).repeat(len(boxes) // len(self.angles))
+        angles = upload(torch.tensor(self.angles, dtype=boxes.dtype), boxes.device)
+        boxes[:, 4] += angles.repeat(len(boxes) // len(self.angles))
         if self.angle_version:
             anchors.regularize_boxes(self.angle_version)
         return anchors

@@ -14,6 +14,7 @@ from torch import Tensor
 from gwd_ssc.ops import rotated_nms
 from gwd_ssc.ops.boxes import rescale_rotated
 from gwd_ssc.plugin.multiscale import MultiScale
+from gwd_ssc.plugin.oriented.training import BatchTraining
 
 
 class _ExactNMS(MultiScale):
@@ -41,10 +42,10 @@ class _ExactNMS(MultiScale):
 
 
 @MODELS.register_module()
-class RotatedRetinaNet(_ExactNMS, RetinaNet):
+class RotatedRetinaNet(_ExactNMS, BatchTraining, RetinaNet):
     """`RetinaNet`, with the same weights and arguments, and `test_scales`."""
 
 
 @MODELS.register_module()
-class R3Det(_ExactNMS, RefineSingleStageDetector):
+class R3Det(_ExactNMS, BatchTraining, RefineSingleStageDetector):
     """`RefineSingleStageDetector`, with the same weights and arguments, and `test_scales`."""

@@ -1,28 +1,65 @@
 """The stock heads, with their loss taken once a batch and their boxes for the positives alone."""
 
+import copy
+import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from mmdet.models import RetinaHead
+from mmdet.models import L1Loss, RetinaHead, SmoothL1Loss
+from mmdet.models.losses import weight_reduce_loss
 from mmdet.models.task_modules import PseudoSampler
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 from mmrotate.models import R3Head, R3RefineHead
+from mmrotate.models.task_modules import DeltaXYWHTRBBoxCoder
 from mmrotate.structures import RotatedBoxes
 from torch import Tensor
 
+from gwd_ssc.ops.assignment import IGNORED, Assignment
+from gwd_ssc.ops.waiting import is_compiling, rows_covering
+from gwd_ssc.plugin.assigner import BatchAssigner, BatchPriors
+from gwd_ssc.plugin.oriented.grid import AnchorGrid, Sizes
+from gwd_ssc.plugin.oriented.loss import GWDLoss, UndecodedBoxesError
+from gwd_ssc.plugin.oriented.other_assigners import assign_each_image
+from gwd_ssc.plugin.oriented.truth import BatchTruth, gather_truth
+from gwd_ssc.plugin.uploading import upload
 
-def _by_anchor(levels: Sequence[Tensor], width: int) -> Tensor:
-    """(B, anchors a cell × width, H, W) maps as (B, anchors, width)."""
-    return torch.cat([x.permute(0, 2, 3, 1).reshape(len(x), -1, width) for x in levels], dim=1)
+
+class Outputs(NamedTuple):
+    """What a head predicts for each of its N anchors."""
+
+    sizes: Sizes
+    logits: Tensor  # (B, N, classes)
+    deltas: Tensor  # (B, N, 5)
+    rois: Tensor | None  # (B, N, 5): the anchors of a refinement stage.
 
 
-class _SparseLoss(RetinaHead):
-    """The stock loss builds five-column targets for every anchor and decodes them all, by level."""
+class Targets(NamedTuple):
+    """The first three are for all B × N anchors, and the next four for the P `rows` among them.
 
-    _grid: tuple[Any, Tensor] | None = None
+    The rows hold every positive. On a GPU they hold other anchors too, with no weight.
+    """
+
+    labels: Tensor
+    label_weights: Tensor
+    quality: Tensor
+    rows: Tensor
+    anchors: Tensor
+    boxes: Tensor  # Or their deltas, without `reg_decoded_bbox`.
+    box_weights: Tensor
+    divisor: Tensor  # Of both losses.
+
+
+class BatchHead(RetinaHead):
+    """The stock loss builds five-column targets for every anchor and decodes them all, by level.
+
+    Here no step depends on a value from the device, but for one in `assign_batch_by_iou`.
+    """
+
+    _grid: AnchorGrid | None = None
+    _uploaded_coder: Any = None
 
     def loss_by_feat(
         self,
@@ -33,98 +70,151 @@ class _SparseLoss(RetinaHead):
         batch_gt_instances_ignore: Sequence[InstanceData | None] | None = None,
         rois: Sequence[Sequence[Tensor]] | None = None,
     ) -> dict[str, Tensor]:
-        """`rois` are a refinement stage's anchors, by image and level."""
-        settings = self.train_cfg["allowed_border"], self.train_cfg["pos_weight"]
-        if settings[0] >= 0 or settings[1] > 0 or not isinstance(self.sampler, PseudoSampler):
-            raise ValueError("a sampler, allowed_border and pos_weight need the stock head")
-        logits, deltas = _by_anchor(cls_scores, self.cls_out_channels), _by_anchor(bbox_preds, 5)
-        if rois is None:
-            anchors = self._anchors(cls_scores).expand_as(deltas)
-        else:
-            anchors = torch.cat([level for image in rois for level in image]).view_as(deltas)
-        ignored = batch_gt_instances_ignore or [None] * len(logits)
-        images = anchors, logits.detach(), deltas.detach(), batch_gt_instances, ignored
-        inside = (self._inside(cls_scores, meta) for meta in batch_img_metas)
-        matched, quality = map(torch.stack, zip(*map(self._assign, inside, *images), strict=True))
+        """For stock detectors. `rois` are a refinement stage's anchors, by image and level."""
+        device = cls_scores[0].device
+        truth = gather_truth(batch_gt_instances, batch_gt_instances_ignore, batch_img_metas, device)
+        stacked = None if rois is None else torch.stack([torch.cat(list(own)) for own in rois])
+        outputs = self.by_anchor(cls_scores, bbox_preds, stacked)
+        return self.losses(outputs, self.targets(outputs, truth))
 
-        image, anchor = (matched > 0).nonzero(as_tuple=True)
-        firsts = torch.tensor([0, *map(len, batch_gt_instances)]).cumsum(0).to(image.device)
-        objects = firsts[image] + matched[image, anchor] - 1
-        boxes = torch.cat([get_box_tensor(one.bboxes) for one in batch_gt_instances])[objects]
+    def by_anchor(
+        self, cls_scores: Sequence[Tensor], bbox_preds: Sequence[Tensor], rois: Tensor | None = None
+    ) -> Outputs:
+        sizes = [tuple(level.shape[-2:]) for level in cls_scores]
+        return Outputs(sizes, _flat(cls_scores, self.cls_out_channels), _flat(bbox_preds, 5), rois)
+
+    @torch.no_grad()
+    def targets(self, outputs: Outputs, truth: BatchTruth) -> Targets:
+        self._check_settings()
+        anchors = self._anchors(outputs)
+        assignment = self._assign(anchors, outputs, truth)
+        matched, quality = assignment.matched.flatten(), assignment.overlaps.flatten()
+        is_positive = matched >= 0
+
+        rows = rows_covering(is_positive, assignment.most_positives)
+        taken, owners = is_positive[rows], matched[rows].clamp(min=0)
         labels = torch.full_like(matched, self.num_classes)
-        labels[image, anchor] = torch.cat([one.labels for one in batch_gt_instances])[objects]
-        target: Tensor | tuple[Tensor, Tensor]
-        if self._follows_predictions:
-            target, weights = (labels.flatten(), quality.flatten()), quality[image, anchor]
-            count = weights.sum().clamp(min=1)
-        else:
-            target, weights = labels.flatten(), boxes.new_ones(len(boxes))
-            count = (matched > 0).sum(dim=1).clamp(min=1).sum()
-        counted = (matched >= 0).flatten().float()
-        loss_cls = self.loss_cls(logits.flatten(0, 1), target, counted, avg_factor=count)
+        labels[rows] = truth.labels[owners].where(taken, self.num_classes)
+        priors = anchors.flatten(0, 1)[rows % anchors.shape[:2].numel()]
+        boxes = truth.objects.boxes[owners].where(taken[:, None], priors)
+        if not self.reg_decoded_bbox:
+            boxes = self._coder(boxes).encode(RotatedBoxes(priors), RotatedBoxes(boxes))
 
-        priors, pred = RotatedBoxes(anchors[image, anchor]), deltas[image, anchor]
-        if self.reg_decoded_bbox:
-            pred = get_box_tensor(self.bbox_coder.decode(priors, pred))
+        if self._follows_predictions:
+            weights = quality[rows] * taken
+            divisor = weights.sum().clamp(min=1)
         else:
-            boxes = self.bbox_coder.encode(priors, RotatedBoxes(boxes))
-        loss_bbox = self.loss_bbox(pred, boxes, weights[:, None].expand(-1, 5), avg_factor=count)
-        return {"loss_cls": loss_cls, "loss_bbox": loss_bbox}
+            weights = taken.float()
+            by_image = is_positive.view_as(assignment.matched).sum(dim=1)
+            divisor = by_image.clamp(min=1).sum().float()
+        counted = (matched != IGNORED).float()
+        return Targets(labels, counted, quality, rows, priors, boxes, weights, divisor)
+
+    def losses(self, outputs: Outputs, targets: Targets) -> dict[str, Tensor]:
+        wanted = (targets.labels, targets.quality) if self._follows_predictions else targets.labels
+        logits = outputs.logits.flatten(0, 1)
+        loss_cls = self.loss_cls(logits, wanted, targets.label_weights, avg_factor=targets.divisor)
+
+        deltas = outputs.deltas.flatten(0, 1).index_select(0, targets.rows)
+        # No weight would hide an infinity.
+        predicted = deltas.where(targets.box_weights[:, None] != 0, 0)
+        if self.reg_decoded_bbox:
+            predicted = self._decode(targets.anchors, predicted)
+        return {"loss_cls": loss_cls, "loss_bbox": self._box_loss(predicted, targets)}
+
+    @torch.no_grad()
+    def best_boxes(self, outputs: Outputs) -> Tensor:
+        """(B, cells, 5): the box of each cell's most confident anchor, for the next stage."""
+        per_cell = self.num_base_priors
+        scores = outputs.logits.amax(dim=2).unflatten(1, (-1, per_cell))
+        best = scores.argmax(dim=2)[:, :, None, None].expand(-1, -1, 1, 5)
+        anchors = self._anchors(outputs).expand_as(outputs.deltas)
+        anchors = anchors.unflatten(1, (-1, per_cell)).gather(2, best)
+        deltas = outputs.deltas.unflatten(1, (-1, per_cell)).gather(2, best)
+        return self._decode(anchors.view(-1, 5), deltas.view(-1, 5)).view(len(best), -1, 5)
 
     @property
     def _follows_predictions(self) -> bool:
         return getattr(self.assigner, "follows_predictions", False)
 
-    def _anchors(self, levels: Sequence[Tensor]) -> Tensor:
-        """Those of all levels. They are kept, since most batches have the size of the last."""
-        key = [level.shape[-2:] for level in levels], levels[0].device
-        if self._grid is None or self._grid[0] != key:
-            grids = self.prior_generator.grid_priors(key[0], device=key[1])
-            self._grid = key, torch.cat([get_box_tensor(grid) for grid in grids])
-        return self._grid[1]
+    def _check_settings(self) -> None:
+        has_border = self.train_cfg["allowed_border"] >= 0
+        has_weight = self.train_cfg["pos_weight"] > 0
+        if has_border or has_weight or not isinstance(self.sampler, PseudoSampler):
+            raise ValueError("a sampler, allowed_border and pos_weight need the stock head")
+        if isinstance(self.loss_bbox, GWDLoss) and not self.reg_decoded_bbox:
+            raise UndecodedBoxesError
 
-    def _inside(self, levels: Sequence[Tensor], meta: dict[str, Any]) -> Tensor | slice:
-        """The anchors of one image that are not on the batch's padding."""
-        if tuple(meta["pad_shape"][:2]) == tuple(meta["batch_input_shape"]):
-            return slice(None)
-        sizes = [level.shape[-2:] for level in levels]
-        flags = self.prior_generator.valid_flags(sizes, meta["pad_shape"], levels[0].device)
-        return torch.cat(flags).nonzero()[:, 0]
+    def _grid_of(self, outputs: Outputs) -> AnchorGrid:
+        """It is kept, since most batches have the size of the last."""
+        sizes, device = outputs.sizes, outputs.logits.device
+        if self._grid is None or (self._grid.sizes, self._grid.device) != (sizes, device):
+            self._grid = AnchorGrid(self.prior_generator, sizes, device)
+        return self._grid
 
-    def _assign(
-        self,
-        inside: Tensor | slice,
-        anchors: Tensor,
-        logits: Tensor,
-        deltas: Tensor,
-        objects: InstanceData,
-        ignored: InstanceData | None,
-    ) -> tuple[Tensor, Tensor]:
-        """Each anchor's object from 1 (0 is background and −1 ignored), and its IoU with it."""
-        priors = RotatedBoxes(anchors[inside], clone=False)
-        found = InstanceData(priors=priors)
+    def _anchors(self, outputs: Outputs) -> Tensor:
+        """(B, N, 5), or (1, N, 5) if the images share them."""
+        return self._grid_of(outputs).anchors[None] if outputs.rois is None else outputs.rois
+
+    def _assign(self, anchors: Tensor, outputs: Outputs, truth: BatchTruth) -> Assignment:
+        grid = self._grid_of(outputs)
+        valid = None if truth.pad_shapes is None else grid.within(truth.pad_shapes)
+        labels = truth.labels[: truth.objects.first_ignored]
         if self._follows_predictions:
-            found.bboxes = get_box_tensor(self.bbox_coder.decode(priors, deltas[inside]))
-            found.scores = logits[inside]
-        result = self.assigner.assign(found, objects, ignored)
-        matched, quality = (
-            result.gt_inds.new_full((len(anchors),), -1),
-            anchors.new_zeros(len(anchors)),
-        )
-        matched[inside], quality[inside] = result.gt_inds, result.max_overlaps
-        return matched, quality
+            deltas = outputs.deltas
+            boxes = self._decode(anchors.expand_as(deltas).flatten(0, 1), deltas.flatten(0, 1))
+            priors = BatchPriors(anchors, valid, boxes=boxes.view_as(deltas), logits=outputs.logits)
+        else:
+            priors = BatchPriors(anchors, valid, grid.blocks)
+        if isinstance(self.assigner, BatchAssigner):
+            return self.assigner.assign_batch(priors, truth.objects, labels)
+        return assign_each_image(self.assigner, priors, truth.objects, labels)
+
+    def _decode(self, anchors: Tensor, deltas: Tensor) -> Tensor:
+        priors = RotatedBoxes(anchors, clone=False)
+        return get_box_tensor(self._coder(deltas).decode(priors, deltas))
+
+    def _coder(self, like: Tensor) -> Any:
+        """The stock coder uploads its means and deviations, and waits, in every call."""
+        coder = self.bbox_coder
+        if is_compiling() or not like.is_cuda or not isinstance(coder, DeltaXYWHTRBBoxCoder):
+            return coder
+        if self._uploaded_coder is None or self._uploaded_coder.means.device != like.device:
+            self._uploaded_coder = copy.copy(coder)
+            moments = upload(torch.tensor([coder.means, coder.stds]), like.device)
+            self._uploaded_coder.means, self._uploaded_coder.stds = moments
+            warnings.filterwarnings("ignore", "To copy construct", module=type(coder).__module__)
+        return self._uploaded_coder
+
+    def _box_loss(self, predicted: Tensor, targets: Targets) -> Tensor:
+        loss, weights = self.loss_bbox, targets.box_weights
+        # Given the weights, each of these would ask the device which of them are zero.
+        if type(loss) is GWDLoss:
+            weighted = loss.of_each_box(predicted, targets.boxes) * weights
+        elif type(loss) in (L1Loss, SmoothL1Loss):
+            weighted = loss(predicted, targets.boxes, reduction_override="none") * weights[:, None]
+        else:
+            wide = weights[:, None].expand(-1, 5)
+            return loss(predicted, targets.boxes, wide, avg_factor=targets.divisor)
+        return weight_reduce_loss(weighted, None, loss.reduction, targets.divisor)
+
+
+def _flat(levels: Sequence[Tensor], width: int) -> Tensor:
+    """(B, anchors a cell × width, H, W) maps as (B, anchors, width)."""
+    by_level = [level.permute(0, 2, 3, 1).reshape(len(level), -1, width) for level in levels]
+    return torch.cat(by_level, dim=1)
 
 
 @MODELS.register_module()
-class SparseRetinaHead(_SparseLoss):
+class SparseRetinaHead(BatchHead):
     """`RetinaHead` for rotated boxes, with the same arguments, weights and loss."""
 
 
 @MODELS.register_module()
-class SparseR3Head(_SparseLoss, R3Head):
+class SparseR3Head(BatchHead, R3Head):
     """`R3Head`, with the same arguments, weights and loss."""
 
 
 @MODELS.register_module()
-class SparseR3RefineHead(_SparseLoss, R3RefineHead):
+class SparseR3RefineHead(BatchHead, R3RefineHead):
     """`R3RefineHead`, with the same arguments, weights and loss."""

@@ -57,18 +57,23 @@ class GWDLoss(nn.Module):
         pred, target = pred.index_select(0, rows), target.index_select(0, rows)
         if (pred[:, 2:4].minimum(target[:, 2:4]) < 0).any():
             raise UndecodedBoxesError
-        losses = gwd_loss(pred, target, self.fun, self.tau, self.normalize)
-        if self.iou_weight:
-            losses = losses + self.iou_weight * (1 - differentiable_iou(pred, target))
-        if self.square_weight:
-            losses = losses + self.square_weight * square_angle_loss(pred, target)
-        losses = losses * (self.loss_weight * weight[rows].mean(dim=1, dtype=losses.dtype))
+        losses = self.of_each_box(pred, target)
+        losses = losses * weight[rows].mean(dim=1, dtype=losses.dtype)
         reduction = reduction_override or self.reduction
         if reduction == "none":
             return losses.new_zeros(len(weight)).index_put((rows,), losses)
         if reduction == "mean" and avg_factor is None:
             avg_factor = max(len(weight), 1)
         return weight_reduce_loss(losses, None, reduction, avg_factor)
+
+    def of_each_box(self, pred: Tensor, target: Tensor) -> Tensor:
+        """(N,) losses, with no selection and no check: both would stall a GPU."""
+        losses = gwd_loss(pred, target, self.fun, self.tau, self.normalize)
+        if self.iou_weight:
+            losses = losses + self.iou_weight * (1 - differentiable_iou(pred, target))
+        if self.square_weight:
+            losses = losses + self.square_weight * square_angle_loss(pred, target)
+        return self.loss_weight * losses
 
 
 def _weighted_rows(weight: Tensor) -> Tensor:
