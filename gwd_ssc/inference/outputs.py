@@ -14,6 +14,7 @@ from gwd_ssc.data.writers.folder import Slot, SplitFolder, flat_stems
 from gwd_ssc.data.writers.writer import Shape, Writer
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.formats import ENDINGS, TABLE_FORMATS, encode
+from gwd_ssc.inference.mapping import move_polygons
 from gwd_ssc.inference.naming import result_names
 from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import locate_file
@@ -73,6 +74,7 @@ class Outputs:
         }
         self._writers: dict[str, Writer] = {}
         self._results: list[Result] = []
+        self._unmapped: Counter[str] = Counter()
         # Other images or JSON files in a dataset's folder would be read as part of it.
         is_alone = len(formats) - len(self._tables) == 1
         self.datasets = {
@@ -143,12 +145,14 @@ class Outputs:
             dataset.write_image(slot, job.key, result.pixel_rule, job.kept)
         if not job.finished:
             self._output.note(job.note, _pack(result))
+        if "geojson" in job.files:
+            self._count_unmapped(result)
         if self._tables:
             self._results.append(result)
 
     def finish(self) -> dict[str, Counter[str]]:
         """Write the files of the whole run. Returns, by format, what it could not hold."""
-        notes = {}
+        notes = {"geojson": +self._unmapped}
         for label_format, writer in self._writers.items():
             dataset = self.datasets[label_format]
             dataset.finish(writer, self._run)
@@ -161,6 +165,14 @@ class Outputs:
             with self._output.writing(path, self._run) as temporary:
                 notes[name] = Counter(TABLES[name](temporary, self._results))
         return notes
+
+    def _count_unmapped(self, result: Result) -> None:
+        if result.georeference is None:
+            self._unmapped["images have no position on the map, so they are in pixels"] += 1
+            return
+        rings = move_polygons(result.polygons, result.georeference.to_lon_lat)
+        lost = sum(bool(np.isnan(ring).any()) for ring in rings)
+        self._unmapped["detections are off the globe, and were left out"] += lost
 
     def _shared_files(self) -> list[Path]:
         paths = list(self._tables.values())

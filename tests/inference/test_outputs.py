@@ -132,6 +132,20 @@ def test_each_page_has_its_own_result(model):
     assert len(contents("out")) == 2
 
 
+def test_what_is_not_on_the_map_is_told_and_the_run_goes_on(model, capsys):
+    rasterio = pytest.importorskip("rasterio")
+    Path("in/a.jgw").write_text("1\n0\n0\n-1\n0.5\n94.5\n")  # Its top five rows are past the pole.
+    Path("in/a.prj").write_text(rasterio.CRS.from_epsg(4326).to_wkt())
+    assert predict("in --out out --format geojson") == 0
+    assert len(json.loads(Path("out/a.geojson").read_text())["features"]) == 2
+    printed = capsys.readouterr().out
+    assert "1 detections are off the globe" in printed and "2 images have no position" in printed
+    first = contents("out")
+    Path("out/a.geojson").unlink()
+    assert predict("in --out out --format geojson --resume") == 0
+    assert contents("out") == first and len(model.seen) == 3
+
+
 def test_one_table_holds_the_run_and_the_counts_come_last(model, capsys):
     assert predict("in --out out --format csv") == 0
     with Path("out/detections.csv").open(encoding="utf-8-sig", newline="") as stream:
