@@ -10,18 +10,16 @@ from gwd_ssc.data.label_formats import AUTO, LABEL_FORMATS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [FORMAT] PATH [options]"
+    # `run` tells which word is which. An optional first one would bar options between the two.
     parser.add_argument(
-        "dataset",
-        nargs="?",
-        default=AUTO,
-        metavar="FORMAT",
-        help=f"needed only where the files do not tell it: {', '.join(LABEL_FORMATS)}",
+        "first", metavar="PATH", help="a dataset's folder, a data.yaml or an export's file"
     )
     parser.add_argument(
-        "root",
-        type=Path,
-        metavar="PATH",
-        help="a dataset's folder, a data.yaml or an export's file",
+        "second",
+        nargs="?",
+        metavar="FORMAT",
+        help=f"before PATH, where the files do not tell it: {', '.join(LABEL_FORMATS)}",
     )
     parser.add_argument("--split", nargs="+", help="default: each one that is there")
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="every class that may occur")
@@ -39,11 +37,13 @@ def run(args: argparse.Namespace) -> int:
     from gwd_ssc.data.survey import survey_splits
     from gwd_ssc.data.survey_report import format_report
 
-    label_format = resolve_format(args.dataset, args.root)
-    if args.dataset.lower() == AUTO:
-        print(f"{args.root} holds labels in the format {label_format}.\n")
+    name, path = (AUTO, args.first) if args.second is None else (args.first, args.second)
+    root = Path(path)
+    label_format = resolve_format(name, root)
+    if name.lower() == AUTO:
+        print(f"{root} holds labels in the format {label_format}.\n")
     failed = False
-    for survey in survey_splits(label_format, args.root, args.split, args.classes):
+    for survey in survey_splits(label_format, root, args.split, args.classes):
         print(format_report(survey))
         folder = args.out / label_format / Path(survey.name).name
         if drawn := draw_samples(survey.readable, survey.split.classes, args.samples, folder):

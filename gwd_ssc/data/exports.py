@@ -152,7 +152,7 @@ def _name_of(file: Path, dataset: Path) -> str:
         return own
     folders = file.relative_to(dataset).parent.parts
     # Only a folder's whole name counts, because 'train_station' is no split.
-    for folder in folders or (file.absolute().parent.name,):
+    for folder in folders if dataset.is_dir() else [file.absolute().parent.name]:
         if finding.split_spelt(folder):
             return folder
     return folders[0] if folders and home_of(file) != dataset else own

@@ -143,8 +143,10 @@ def rotated_box(x: float, y: float, width: float, height: float, angle: float) -
     """The corners of a box about the centre (x, y), turned `angle` radians clockwise on screen."""
     cos, sin = math.cos(angle), math.sin(angle)
     offsets = upright_box(-width / 2, -height / 2, width / 2, height / 2)
-    corners = zip(offsets[::2], offsets[1::2], strict=True)
-    return [v for dx, dy in corners for v in (x + dx * cos - dy * sin, y + dx * sin + dy * cos)]
+    corners = []
+    for dx, dy in zip(offsets[::2], offsets[1::2], strict=True):
+        corners += [x + dx * cos - dy * sin, y + dx * sin + dy * cos]
+    return corners
 
 
 def child_text(parent: Element, tag: str) -> str:

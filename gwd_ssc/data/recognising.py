@@ -33,6 +33,9 @@ def detect_format(path: str | os.PathLike[str]) -> str:
             f"{path}: holds labels in several formats: {' and '.join(fitting)}. "
             f"{_describe_contents(path)} Name the one to read."
         )
+    for folder in finding.subfolders(path)[:_NAMES_SHOWN] if path.is_dir() else []:
+        if inner := formats_that_fit(folder):  # An archive often unpacks into a folder of its own.
+            raise UserError(f"{path}: is no dataset's root, but {folder} is one of {inner[0]}")
     raise UserError(
         f"{path}: found no labels in a known format. {_describe_contents(path)} "
         f"Name the format to see what it needs: {', '.join(LABEL_FORMATS)}."
@@ -50,8 +53,11 @@ def resolve_format(name: str, path: str | os.PathLike[str]) -> str:
 
 def formats_that_fit(path: Path) -> list[str]:
     with os_errors_reported():
-        readers = {name: row.reader for name, row in LABEL_FORMATS.items()}
-        return [name for name, r in readers.items() if accepts(r, path) and r.recognises(path)]
+        return [
+            name
+            for name, row in LABEL_FORMATS.items()
+            if accepts(row.reader, path) and row.reader.recognises(path)
+        ]
 
 
 def refuse_wrong_name(name: str, path: Path) -> None:

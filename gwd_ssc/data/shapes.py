@@ -12,7 +12,9 @@ from gwd_ssc.data.records import Instance
 MAX_MASK_PIXELS = 2**28
 
 _ELLIPSE_POINTS = 16
-_MASK_TOLERANCE = 0.5  # In pixels. It smooths the steps of a slanted edge.
+_MASK_TOLERANCE = (
+    0.4  # In pixels. It smooths steps; from a half up, it would shave a straight edge.
+)
 
 Placed = tuple[int | str, Instance]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gwd_ssc.data.classes import classes_in, respell
-from gwd_ssc.data.finding import MissingSplitError
+from gwd_ssc.data.finding import USUAL_SPLITS, WHOLE, MissingSplitError
 from gwd_ssc.data.label_formats import LABEL_FORMATS
 from gwd_ssc.data.reader import Reader
 from gwd_ssc.data.recognising import (
@@ -94,7 +94,20 @@ def _load(reader: Reader, root: Path, split: str, faults: Faults) -> Split:
         raise MissingSplitError(f"{root}: {cause}")
     if split.lower() == "trainval" and not reader.has_split(root, split):
         return _joined(reader.load(root, "train", faults), reader.load(root, "val", faults))
-    return reader.load(root, split, faults)
+    result = reader.load(root, split, faults)
+    if split == WHOLE:
+        _refuse_named_splits(result, reader, root)
+    return result
+
+
+def _refuse_named_splits(whole: Split, reader: Reader, root: Path) -> None:
+    """Training on '.' must not take in the images that a dataset holds out."""
+    images = {record.image for record in whole.records}
+    for name in reader.splits(root):
+        if name in USUAL_SPLITS:
+            held = reader.load(root, name, Faults()).records
+            if any(record.image in images for record in held):
+                raise MissingSplitError(f"{root}: has splits, so it is not read whole")
 
 
 def _joined(train: Split, val: Split) -> Split:

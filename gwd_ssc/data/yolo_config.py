@@ -1,5 +1,6 @@
 """Ultralytics' `data.yaml`: the names of the classes, and where each split's images are."""
 
+from itertools import pairwise
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -35,13 +36,16 @@ def find_config(path: Path) -> Config | None:
     if path.is_file():
         return _read_config(path, stated_path_first=True)
     files = next(finding.files_by_folder(path, YAML_SUFFIXES, depth=0), [])
-    own = [file for file in files if is_config(file)]
-    usual = [file for file in own if file.stem.lower() == "data"]
-    configs = [_read_config(file, stated_path_first=False) for file in usual or own]
-    for other in configs[1:]:
-        if other.entries_of("train") != configs[0].entries_of("train"):
-            raise UserError(f"{path}: give {configs[0].file.name} or {other.file.name}, not both")
-    return configs[0] if configs else None
+    files = [file for file in files if is_config(file)]
+    usual = [file for file in files if file.stem.lower() == "data"]
+    configs = [_read_config(file, stated_path_first=False) for file in usual or files]
+    with_splits = [config for config in configs if config.entries_of("train")]
+    for first, other in pairwise(with_splits):
+        if first.entries_of("train") != other.entries_of("train"):
+            names = f"{first.file.name} and {other.file.name}"
+            raise UserError(f"{path}: {names} name different images; give the one to read")
+    with_names = [config for config in configs if config.names]
+    return next(iter(with_splits + with_names), None)
 
 
 def is_config(path: Path) -> bool:

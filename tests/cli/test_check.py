@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from gwd_ssc.cli import main
+from gwd_ssc.synthetic.downloads import download
 
 GOOD = "100 100 300 100 300 150 100 150 ship 0\n10 10 20 10 20 20 10 20 plane 1\n"
 
@@ -63,3 +64,27 @@ def test_labels_are_drawn_where_they_lie(check, tmp_path):
 def test_a_wrong_root_says_what_was_expected(check):
     status, out = check({})
     assert status == 1 and "should hold <split>/images/" in out
+
+
+@pytest.mark.parametrize(
+    ("label", "cause"),
+    [
+        ("10 10 20 10 20 20 10 20 ship 1\n1 1 9 9 9 9 1 1 ship 0", "all 2 objects are ignored"),
+        ("900 0 909 0 909 9 900 9 ship 0", "outside their images"),
+    ],
+)
+def test_nothing_to_learn_from_is_a_fault(check, label, cause):
+    status, out = check({"train/a": label})
+    assert status == 1 and re.search(f"'train' has nothing to learn from: .*{cause}", out)
+
+
+def test_the_format_needs_no_name_but_a_wrong_one_is_an_error(write, tmp_path, capsys):
+    root = write(download("yolo-obb", ["train", "val"]))
+    out = ["--out", str(tmp_path / "out")]
+    for path in root, root / "data.yaml":
+        assert main(["check", str(path), *out]) == 0
+        printed = capsys.readouterr().out
+        assert f"{path} holds labels in the format yolo-obb" in printed and "\nval: 2" in printed
+    assert main(["check", "yolo-obb", str(root), *out]) == 0
+    assert main(["check", "dota", str(root), *out]) == 1
+    assert "in the format yolo-obb, not dota" in capsys.readouterr().err

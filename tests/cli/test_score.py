@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from gwd_ssc.cli import main
+from gwd_ssc.synthetic.downloads import download, write_files
 
 BOX, FAR = "0 0 10 0 10 10 0 10", "50 0 60 0 60 10 50 10"
 POINTS = [[0, 0], [10, 0], [10, 10], [0, 10]]
@@ -137,6 +138,43 @@ def test_labels_may_be_a_split_of_any_dataset(run, tmp_path):
     files = {"gt/labels/val/1.txt": "0 0 0 .1 0 .1 .1 0 .1", "det/Task1_0.txt": TASK1}
     _, out, _ = run("dota", files, "--json", "--dataset", "yolo-obb", "--split", "val")
     assert json.loads(out)["mAP"] == 0.5
+
+
+@pytest.mark.parametrize("options", [["--dataset", "auto"], ["--split", "val"]])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"7 0.9 {FAR}"],  # Merged, and named by a number.
+        [f"007__100__0___0 0.9 {FAR}", f"007__100__50___0 0.8 {BOX}"],
+    ],
+)
+def test_ultralytics_task1_files_are_scored_on_whole_images(run, tmp_path, options, lines):
+    files = {"gt/data.yaml": "val: images/val\nnames: [river barge]"}
+    (tmp_path / "gt/images/val").mkdir(parents=True)
+    for left, x in (0, 0.5), (50, 0):
+        name = f"007__100__{left}___0"
+        Image.new("RGB", (100, 100)).save(tmp_path / f"gt/images/val/{name}.png")
+        files[f"gt/labels/val/{name}.txt"] = f"0 {x} 0 {x + 0.1} 0 {x + 0.1} .1 {x} .1"
+    files["det/Task1_river-barge.txt"] = "\n".join(lines)
+    _, out, _ = run("dota", files, "--json", "--ap", "voc12", *options)
+    assert json.loads(out)["AP"] == {"river barge": 1}
+
+
+def test_a_dataset_of_several_splits_needs_one_named(run, tmp_path):
+    write_files(tmp_path / "gt", download("msra-td500", ["train", "test"]))
+    files = {"det/res_IMG_0003.txt": "10,20,50,20,50,40,10,40"}
+    assert "which split of gt to score: train, test" in run("icdar2015", files, "--dataset=auto")[2]
+    assert json.loads(run("icdar2015", files, "--split", "test", "--json")[1])["hmean"] == 1
+
+
+def test_a_detection_in_a_dont_care_region_counts_as_nothing(run, tmp_path):
+    region = {"label": "__ignore__", "points": [[40, 0], [99, 0], [99, 50], [40, 50]]}
+    shapes = [{"label": "buoy", "points": POINTS}, {"label": "ship", "points": POINTS}, region]
+    write_files(tmp_path / "gt", {"1.png": None, "1.json": {"shapes": shapes}})
+    outside = TASK1.replace(FAR, "20 0 30 0 30 10 20 10")
+    files = {"det/Task1_ship.txt": TASK1, "det/Task1_buoy.txt": outside}
+    _, out, _ = run("dota", files, "--json", "--dataset", "auto")
+    assert json.loads(out)["AP"] == {"buoy": 0.5, "ship": 1}
 
 
 def test_scoring_imports_nothing_heavy(run):

@@ -9,7 +9,7 @@ from gwd_ssc.data import LABEL_FORMATS, detect_format, load_split, split_names
 from gwd_ssc.data.finding import MissingSplitError
 from gwd_ssc.errors import UserError
 from gwd_ssc.scoring import PROTOCOLS
-from gwd_ssc.synthetic.downloads import download
+from gwd_ssc.synthetic.downloads import download, write_files
 
 every_dataset = pytest.mark.parametrize("dataset", LABEL_FORMATS)
 
@@ -73,6 +73,7 @@ def test_a_wrong_name_is_an_error_that_gives_the_right_one(write, downloads, dat
             | {"labels/a.txt": YOLO_LINE, "data.yaml": "train: images\nval: images\nnames: [ship]"},
         ),
         ("labelme", {"a.png": None, "a.json": SHAPES}),
+        ("labelme", IMAGE | {"labels/a.json": SHAPES, "classes.txt": "ship"}),
         ("coco", IMAGE | {"annotations.json": COCO}),
         ("coco", {"images/default/a.png": None, "annotations/instances_default.json": COCO}),
         ("coco", {"data/a.png": None, "labels.json": COCO, "notes.json": {"categories": []}}),
@@ -118,10 +119,30 @@ def test_an_export_s_other_files_are_splits_of_their_own(write):
     assert split_names("auto", write(files | IMAGE)) == ["train", "night"]
 
 
-def test_an_empty_folder_is_no_split(write, downloads):
+def test_an_empty_folder_or_list_is_no_split(write, downloads, tmp_path):
     root = write(downloads["yolo-obb"])
     (root / "images/val").mkdir()
     assert split_names("auto", root) == ["train"]
+    files = downloads["coco"] | {"val.json": {"images": [], "categories": []}}
+    assert split_names("auto", write_files(tmp_path / "coco", files)) == ["train"]
+
+
+@every_dataset
+def test_the_whole_never_takes_in_a_held_out_split(write, dataset):
+    root = write(download(dataset, ["train", "val", "test"]))
+    with pytest.raises(MissingSplitError):
+        load_split(dataset, root, ".")
+
+
+def test_the_root_s_own_name_is_no_split(write):
+    root = write({"val/a.png": None, "val/result.json": COCO})
+    assert split_names("auto", root / "val") == ["."]
+
+
+def test_a_root_one_folder_down_is_pointed_out(write, downloads):
+    root = write({f"export/{name}": content for name, content in downloads["dota"].items()})
+    with pytest.raises(UserError, match=r"root/export is one of dota$"):
+        detect_format(root)
 
 
 def test_where_two_fit_both_are_named(write):

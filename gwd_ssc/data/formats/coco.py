@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from gwd_ssc.data import fields, shapes, sniffing
-from gwd_ssc.data.exports import Entry, ExportReader
+from gwd_ssc.data.exports import Entry, ExportReader, Part
+from gwd_ssc.data.finding import MissingSplitError
 from gwd_ssc.data.records import Instance, Record
 from gwd_ssc.errors import Faults
 from gwd_ssc.io.files import File
@@ -35,6 +36,12 @@ class COCO(ExportReader):
     def is_own(self, path: Path) -> bool:
         has_list = sniffing.contains(path, r'"images"\s*:\s*\[')
         return has_list and sniffing.has_keys(path, "file_name", "categories")
+
+    def locate(self, path: Path, split: str) -> list[Part]:
+        parts = super().locate(path, split)
+        if all(sniffing.contains(part.file, r'"images"\s*:\s*\[\s*\]') for part in parts):
+            raise MissingSplitError(f"{parts[0].file}: lists no images")
+        return parts
 
     def parse(self, file: File, faults: Faults) -> list[Entry]:
         content = file.json()
@@ -97,22 +104,24 @@ def _mask_outline(mask: Any) -> list[float]:
         raise ValueError(f"a mask's 'size' should be its height and width, not {len(size)} values")
     height, width = shapes.mask_size(*size)
     counts = fields.member(mask, "counts", object)
-    runs = {"size": [height, width], "counts": counts}
     if isinstance(counts, list):
-        runs["counts"] = shapes.run_lengths(counts, height * width)
-        runs = pycocotools.mask.frPyObjects(runs, height, width)
-    elif not (isinstance(counts, str) and _PACKED_RUNS.fullmatch(counts)):
+        runs = {"size": [height, width], "counts": shapes.run_lengths(counts, height * width)}
+        packed = pycocotools.mask.frPyObjects(runs, height, width)
+        return shapes.mask_outline(pycocotools.mask.decode(packed))
+    if not (isinstance(counts, str) and _PACKED_RUNS.fullmatch(counts)):
         raise ValueError("a mask's 'counts' should be run lengths, as a list or as COCO packs them")
-    return shapes.mask_outline(pycocotools.mask.decode(runs))
+    pixels = pycocotools.mask.decode({"size": [height, width], "counts": counts})
+    # Past the end of runs that are too short, pycocotools leaves whatever the memory held.
+    if pycocotools.mask.encode(pixels)["counts"] != counts.encode():
+        raise ValueError(f"the mask's runs should add up to its {height * width} pixels")
+    return shapes.mask_outline(pixels)
 
 
 def _box(item: dict[str, Any], by_detectron2: bool) -> list[float]:
     values = fields.member(item, "bbox", list)
     mode = str(item.get("bbox_mode", "")).removeprefix("BoxMode.")
     if len(values) == 5:
-        return _rotated_box(
-            values, is_detectron2_s=mode in _ROTATED or (by_detectron2 and not mode)
-        )
+        return _rotated_box(values, is_detectron2=mode in _ROTATED or (by_detectron2 and not mode))
     if mode in _CORNERS and len(values) == 4:
         return fields.upright_box(*fields.numbers(values))
     if mode and mode not in _SIZED:
@@ -126,8 +135,8 @@ def _box(item: dict[str, Any], by_detectron2: bool) -> list[float]:
     return fields.turned_box(left, top, width, height, math.radians(degrees))
 
 
-def _rotated_box(values: Sequence[Any], is_detectron2_s: bool) -> list[float]:
-    if not is_detectron2_s:
+def _rotated_box(values: Sequence[Any], is_detectron2: bool) -> list[float]:
+    if not is_detectron2:
         raise ValueError(
             "a 'bbox' of five values is ambiguous. If it is detectron2's (the centre, and degrees "
             "anticlockwise), add \"bbox_mode\": 4; otherwise put its corners in 'segmentation'"

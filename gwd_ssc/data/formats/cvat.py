@@ -1,5 +1,6 @@
 """CVAT for images 1.1: one XML file with the boxes, polygons, ellipses and masks of every image."""
 
+import html
 import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -24,8 +25,9 @@ class CVAT(ExportReader):
 
     def subsets(self, path: Path) -> list[str]:
         """A project's export says of each image which subset it is in."""
-        pattern = r"""<image\s(?:[^<>]*?\bsubset\s*=\s*["']([^"'<>]*))?"""
-        return [name.strip() for name in sniffing.distinct_matches(path, pattern)]
+        pattern = r"""<image\s(?:[^<>]*?\bsubset\s*=\s*("[^"<>]*"|'[^'<>]*'))?"""
+        quoted = sniffing.distinct_matches(path, pattern)
+        return list(dict.fromkeys(html.unescape(name[1:-1]).strip() for name in quoted))
 
     def parse(self, file: File, faults: Faults) -> list[Entry]:
         root = file.xml()

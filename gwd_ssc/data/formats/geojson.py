@@ -1,17 +1,20 @@
 """GeoJSON beside each raster, in the system of its `crs` member or in longitude and latitude."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gwd_ssc.data import fields, shapes, sniffing
+from gwd_ssc.data import fields, finding, shapes, sniffing
+from gwd_ssc.data.map_to_pixels import to_pixels
 from gwd_ssc.data.per_image import PerImageReader
 from gwd_ssc.data.records import Instance, Record
 from gwd_ssc.errors import Faults
-from gwd_ssc.io.files import File
-from gwd_ssc.io.rasters import Raster
+from gwd_ssc.io.files import File, suffix_of
+from gwd_ssc.io.georeference import WGS_84
+from gwd_ssc.io.images import IMAGE_SUFFIXES
 
 _CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "type", "name")
 _UNNAMED = "object"
@@ -22,7 +25,6 @@ _SYSTEM = re.compile(r"(?:.*[:/])?(EPSG|ESRI)[:/](?:[\d.]*[:/])?(\d+)", re.IGNOR
 class GeoJSON(PerImageReader):
     layout = "<split>/, with each raster and its .geojson anywhere below"
     suffixes = (".geojson",)
-    exif = False
 
     def is_own(self, path: Path) -> bool:
         return sniffing.contains(path, '"Feature(Collection)?"')
@@ -31,22 +33,23 @@ class GeoJSON(PerImageReader):
         content = file.json()
         is_single = fields.member(content, "type", str) == "Feature"
         features = [content] if is_single else fields.member(content, "features", list)
-        found = fields.parse_list(file.path, "features", features, _parse, faults)
-        return Record.of(file.stem, file.path, found), _system(content)
+        system = _system(content)
+        parse = partial(_parse, in_degrees=system == WGS_84)
+        found = fields.parse_list(file.path, "features", features, parse, faults)
+        return Record.of(file.stem, file.path, found), system
+
+    def find_image(self, labels: Path, content: str) -> Path | None:
+        """A layer may have a name of its own where it is alone in a folder with one raster."""
+        files = next(finding.files_by_folder(labels.parent, IMAGE_SUFFIXES + self.suffixes, 0))
+        others = [file for file in files if file != labels]
+        is_pair = len(others) == 1 and suffix_of(others[0]) in IMAGE_SUFFIXES
+        return others[0] if is_pair else None
 
     def fit(self, record: Record, image: Path, content: str) -> None:
-        if not record.polygons:
-            return
-        import rasterio.warp
-
-        place = Raster(image).georeference
-        if place is None:
-            raise ValueError(f"{image} has no position on the map")
-        points = np.concatenate(record.polygons)
-        x, y = rasterio.warp.transform(content, place.crs, *points.T)
-        pixels = np.column_stack(~place.transform * (np.array(x), np.array(y)))
-        ends = np.cumsum([len(polygon) for polygon in record.polygons])
-        record.polygons = np.split(pixels, ends[:-1])
+        if record.polygons:
+            pixels = to_pixels(np.concatenate(record.polygons), content, image)
+            ends = np.cumsum([len(polygon) for polygon in record.polygons])
+            record.polygons = np.split(pixels, ends[:-1])
 
 
 READER = GeoJSON()
@@ -54,24 +57,25 @@ READER = GeoJSON()
 
 def _system(content: dict[str, Any]) -> str:
     if not content.get("crs"):
-        return "EPSG:4326"
+        return WGS_84
     name = fields.member(fields.member(content["crs"], "properties", dict), "name", str).strip()
     if name.upper().endswith("CRS84"):
-        return "EPSG:4326"
+        return WGS_84
     code = _SYSTEM.fullmatch(name[:200])
     if not code:
         raise ValueError(f"'crs' should name a code such as EPSG:32633, not {name[:200]!r}")
     return f"{code[1].upper()}:{code[2]}"
 
 
-def _parse(feature: Any) -> Instance:
+def _parse(feature: Any, in_degrees: bool) -> Instance:
     geometry = fields.member(feature, "geometry", dict)
     stated = fields.member(feature, "properties", dict) if feature.get("properties") else {}
     properties = {key.lower(): value for key, value in stated.items()}
-    return Instance(_outline(geometry), _class_of(properties), fields.is_ignored(properties))
+    outline = _outline(geometry, in_degrees)
+    return Instance(outline, _class_of(properties), fields.is_ignored(properties))
 
 
-def _outline(geometry: dict[str, Any]) -> list[float]:
+def _outline(geometry: dict[str, Any], in_degrees: bool) -> list[float]:
     kind = fields.member(geometry, "type", str)
     if kind not in ("Polygon", "MultiPolygon"):
         raise ValueError(f"a {kind} is not an outline; draw a polygon")
@@ -79,7 +83,12 @@ def _outline(geometry: dict[str, Any]) -> list[float]:
     polygons = [coordinates] if kind == "Polygon" else coordinates
     if not polygons:
         raise ValueError("the geometry is empty")
-    return shapes.joined([_outer_ring(polygon) for polygon in polygons])
+    rings = [_outer_ring(polygon) for polygon in polygons]
+    if in_degrees:  # RFC 7946 cuts an object in two at the antimeridian.
+        first = rings[0][0]
+        for ring in rings:
+            ring[::2] = [x - 360 * round((x - first) / 360) for x in ring[::2]]
+    return shapes.joined(rings)
 
 
 def _outer_ring(polygon: Any) -> list[float]:

@@ -4,13 +4,12 @@ import math
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from gwd_ssc.data import fields, finding, shapes, sniffing
+from gwd_ssc.data import fields, shapes, sniffing
 from gwd_ssc.data.orientation import labelled_upright
 from gwd_ssc.data.per_image import PerImageReader
 from gwd_ssc.data.records import Instance, Record
 from gwd_ssc.errors import Faults
-from gwd_ssc.io.files import File, line_of, walk
-from gwd_ssc.io.images import IMAGE_SUFFIXES
+from gwd_ssc.io.files import File, line_of
 
 _DIOR_CORNERS = ("left_top", "right_top", "right_bottom", "left_bottom")
 
@@ -27,15 +26,13 @@ class VOC(PerImageReader):
         return sniffing.root_tag(path) == "annotation"
 
     def label_files(self, folder: Path) -> list[Path]:
+        files = [file for file in super().label_files(folder) if not _is_gdal_sidecar(file)]
         # DIOR-R has upright boxes of the same objects in the next folder.
-        oriented = finding.find(folder, "Annotations/Oriented Bounding Boxes")
-        files = walk(oriented or folder, self.suffixes)
-        return [file for file in files if not file.name.lower().endswith(".aux.xml")]  # GDAL's.
+        return _preferring("oriented bounding boxes", files, folder)
 
     def image_files(self, folder: Path) -> list[Path]:
-        # The folders beside these hold masks under the images' names.
-        usual = [f for f in finding.subfolders(folder) if f.name.lower().startswith("jpegimages")]
-        return [image for top in usual or [folder] for image in walk(top, IMAGE_SUFFIXES)]
+        # The folders beside it hold masks under the images' names.
+        return _preferring("jpegimages", super().image_files(folder), folder)
 
     def parse(self, file: File, faults: Faults) -> tuple[Record, Element]:
         root = file.xml()
@@ -53,7 +50,25 @@ class VOC(PerImageReader):
 READER = VOC()
 
 
+def _is_gdal_sidecar(file: Path) -> bool:
+    return file.name.lower().endswith(".aux.xml")
+
+
+def _preferring(prefix: str, files: list[Path], root: Path) -> list[Path]:
+    """The files under a folder whose name starts with `prefix`, or all if there is none."""
+    folders = {file.parent for file in files}
+    preferred = {
+        folder
+        for folder in folders
+        if any(name.lower().startswith(prefix) for name in folder.relative_to(root).parts)
+    }
+    return [file for file in files if file.parent in (preferred or folders)]
+
+
 def _parse(element: Element) -> Instance:
+    units = element.findtext("coordinate", "pixel").strip()  # FAIR1M states them.
+    if units.lower() != "pixel":
+        raise ValueError(f"the coordinates should be in pixels, not {units!r}")
     name_tag = "name" if element.find("possibleresult") is None else "possibleresult/name"
     name = fields.class_name(fields.child_text(element, name_tag))
     difficult = fields.flag({"difficult": element.findtext("difficult")}, "difficult")

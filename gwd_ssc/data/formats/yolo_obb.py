@@ -32,20 +32,20 @@ class YOLOOBB(Reader):
             return is_config(path)
         tops = [path, *finding.subfolders(path)]
         label_folders = list(filter(None, (finding.find(top, "labels") for top in tops)))
-        samples = [f for top in label_folders for f in sniffing.sample_files(top, (".txt",), 2)]
-        samples = [file for file in samples if file.name.lower() != _NAMES_FILE]
-        configs = sniffing.sample_files(path, YAML_SUFFIXES, depth=0)
-        is_named = any(map(is_config, configs)) or finding.find(path, _NAMES_FILE) is not None
-        if not is_named:
-            return any(_starts_with(is_own_line, file) for file in samples)
-        if samples:
-            return any(_starts_with(_may_be_own_line, file) for file in samples)
-        # The labels are all empty, or beside the images, or wherever the YAML file says.
-        others = sniffing.sample_files(path, (".txt",), depth=3)
-        if label_folders or any(_starts_with(is_own_line, file) for file in others):
+        samples = _sample_labels(label_folders)
+        if any(_starts_with(is_own_line, file) for file in samples):
             return True
-        sources = (s for split in self.splits(path) for s in self.locate(path, split))
-        return any(_label_folder(source) for source in sources)
+        if not _names_its_classes(path):
+            return False
+        if samples:
+            return any(_starts_with(has_own_shape, file) for file in samples)
+        # The labels are beside the images, or wherever the YAML file says, or all empty.
+        sources = [source for split in self.splits(path) for source in self.locate(path, split)]
+        label_folders += filter(None, map(_label_folder, sources))
+        samples = _sample_labels([path, *label_folders])
+        if any(_starts_with(is_own_line, file) for file in samples):
+            return True
+        return any(not finding.holds(folder, (".json", ".xml")) for folder in label_folders)
 
     def splits(self, path: Path) -> list[str]:
         found = super().splits(path)
@@ -122,8 +122,14 @@ def has_own_shape(line: str) -> bool:
         return False
 
 
-def _may_be_own_line(line: str) -> bool:
-    return is_own_line(line) or has_own_shape(line)
+def _names_its_classes(root: Path) -> bool:
+    configs = sniffing.sample_files(root, YAML_SUFFIXES, depth=0)
+    return any(map(is_config, configs)) or finding.find(root, _NAMES_FILE) is not None
+
+
+def _sample_labels(folders: list[Path]) -> list[Path]:
+    files = (file for top in folders for file in sniffing.sample_files(top, (".txt",), depth=2))
+    return [file for file in files if file.name.lower() != _NAMES_FILE]
 
 
 def _starts_with(fits: Callable[[str], bool], path: Path) -> bool:
