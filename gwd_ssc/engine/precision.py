@@ -14,15 +14,31 @@ from torch import Tensor, nn
 
 from gwd_ssc.ops.boxes import at_least_float32
 
+# `GradScaler` starts from 65,536, and skips the first steps until it has come down from there.
+_FIRST_LOSS_SCALE = 512.0
+
 
 @OPTIM_WRAPPERS.register_module()
 class BFloat16OptimWrapper(OptimWrapper):
-    """Autocast on the CPU, which `AmpOptimWrapper` refuses. bfloat16 needs no loss scaling."""
+    """Autocast with no loss scaling, which bfloat16 does not need, on the CPU or a GPU."""
 
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
-        with super().optim_context(model), torch.autocast("cpu", torch.bfloat16):
+        device = next(model.parameters()).device.type
+        with super().optim_context(model), torch.autocast(device, torch.bfloat16):
             yield
+
+
+def half_type(device: str) -> torch.dtype:
+    """bfloat16, which has float32's range, but on a card from before Ampere."""
+    # `is_bf16_supported` also counts emulation, which is slower than float32.
+    is_old_card = device == "cuda" and torch.cuda.get_device_capability()[0] < 8
+    return torch.float16 if is_old_card else torch.bfloat16
+
+
+def skips_overflows(optim_wrapper: OptimWrapper) -> bool:
+    scaler = getattr(optim_wrapper, "loss_scaler", None)
+    return scaler is not None and scaler.is_enabled()
 
 
 def cpu_has_bfloat16() -> bool:
@@ -41,14 +57,21 @@ def uses_amp(cfg: Config) -> bool:
 
 
 def choose_optim_wrapper(cfg: Config) -> None:
-    if not cfg.get("optim_wrapper") or not uses_amp(cfg):
+    """On a GPU, a `dtype` that the config's wrapper names is kept."""
+    wrapper = cfg.get("optim_wrapper")
+    if not wrapper or not uses_amp(cfg):
         return
+    dtype = torch.bfloat16
     if torch.cuda.is_available():
-        cfg.optim_wrapper.type = "AmpOptimWrapper"
+        dtype = wrapper.get("dtype") or half_type("cuda")
+    if dtype in ("bfloat16", torch.bfloat16):
+        wrapper.type = "BFloat16OptimWrapper"
+        wrapper.pop("loss_scale", None)
+        wrapper.pop("dtype", None)
     else:
-        cfg.optim_wrapper.type = "BFloat16OptimWrapper"
-        cfg.optim_wrapper.pop("loss_scale", None)
-        cfg.optim_wrapper.pop("dtype", None)
+        wrapper.type = "AmpOptimWrapper"
+        if wrapper.get("loss_scale", "dynamic") == "dynamic":
+            wrapper.loss_scale = {"init_scale": _FIRST_LOSS_SCALE}
 
 
 def keep_geometry_in_float32(model: nn.Module) -> None:

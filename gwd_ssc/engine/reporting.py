@@ -1,20 +1,22 @@
 """The hook that writes a run's report."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from mmengine.dist import master_only
-from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
 
+from gwd_ssc.engine.step_log import Step, StepReader
 from gwd_ssc.report import write_report
 
 _POINTS = 200
 
 
 @HOOKS.register_module()
-class ReportHook(Hook):
+class ReportHook(StepReader):
     """Writes `report.html`: after training in the work folder, after a test in its dated folder.
 
     The loss curves travel in the checkpoints and the model file, so they outlive a kill.
@@ -22,20 +24,17 @@ class ReportHook(Hook):
 
     def __init__(self) -> None:
         self.losses: list[dict[str, float]] = []
-        self._steps = 0  # Since the last point.
+        self._since_last: list[Step] = []
 
-    def after_train_iter(
-        self, runner: Runner, batch_idx: int, data_batch: Any, outputs: dict[str, Any]
-    ) -> None:
-        self._steps += 1
-        if self._steps * _POINTS >= runner.max_iters or self.end_of_epoch(
-            runner.train_dataloader, batch_idx
-        ):
-            # MMEngine has already brought these to the host.
-            logs = {n: runner.message_hub.get_scalar(f"train/{n}") for n in outputs if "loss" in n}
-            means = {name: round(float(log.mean(self._steps)), 5) for name, log in logs.items()}
-            self.losses.append({"step": runner.iter + 1, **means})
-            self._steps = 0
+    def after_steps_read(self, runner: Runner, steps: Sequence[Step]) -> None:
+        for step in steps:
+            if step.is_finite:
+                self._since_last.append(step)
+            ends_epoch = step.number % len(runner.train_dataloader) == 0
+            is_due = ends_epoch or len(self._since_last) * _POINTS >= runner.max_iters
+            if is_due and self._since_last:
+                self.losses.append({"step": step.number, **_mean_losses(self._since_last)})
+                self._since_last = []
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint["losses"] = self.losses
@@ -68,3 +67,12 @@ class ReportHook(Hook):
             name = Path(runner.cfg.filename or runner.work_dir).stem
             write_report(path, f"{name}: {stage}", self.losses, evaluation)
             runner.logger.info(f"Wrote {path}")
+
+
+def _mean_losses(steps: Sequence[Step]) -> dict[str, float]:
+    """A step may lack one, as a batch with no positive lacks a loss for its boxes."""
+    names = dict.fromkeys(name for step in steps for name in step.values if "loss" in name)
+    return {
+        name: round(fmean(step.values[name] for step in steps if name in step.values), 5)
+        for name in names
+    }

@@ -14,11 +14,11 @@ from mmengine.dist import is_distributed, master_only
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel
 from mmengine.registry import RUNNERS
-from mmengine.runner import Runner
 from torch import nn
 
 from gwd_ssc.engine import config, precision, resuming, tuning
 from gwd_ssc.engine.checkpoints import classes_of, describe, read_checkpoint, unfilled
+from gwd_ssc.engine.fast_steps import FastStepRunner
 from gwd_ssc.engine.hooks import bare_model
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.files import atomic_write
@@ -37,7 +37,7 @@ _NOTICES = (
 
 
 @RUNNERS.register_module()
-class DetectorRunner(Runner):
+class DetectorRunner(FastStepRunner):
     """`Runner`, checking the data and the checkpoint first, and at home on the CPU."""
 
     _testing = False

@@ -9,8 +9,10 @@ from mmrotate.structures import QuadriBoxes
 from gwd_ssc.data.formats.dota import read_labels
 from gwd_ssc.errors import Faults
 from gwd_ssc.ops import assign, rotated_iou
+from gwd_ssc.ops.anchor_blocks import grid_blocks
+from gwd_ssc.ops.assignment import BatchObjects
 from gwd_ssc.ops.boxes import rotated_to_upright
-from gwd_ssc.plugin.assigner import SparseMaxIoUAssigner
+from gwd_ssc.plugin.assigner import BatchPriors, SparseMaxIoUAssigner
 
 
 @pytest.fixture(autouse=True)
@@ -98,3 +100,28 @@ def test_a_rotated_ignored_region_covers_only_what_lies_in_it():
     diagonal = instances([[50, 50, 140, 20, torch.pi / 4]])
     result = SparseMaxIoUAssigner(0.5, 0.4).assign(priors, instances(torch.zeros(0, 5)), diagonal)
     assert result.gt_inds.tolist() == [-1, 0]
+
+
+@pytest.mark.parametrize("horizontal", [False, True])
+@pytest.mark.parametrize("skips_pairs", [True, False], ids=["as on the CPU", "as on a GPU"])
+def test_blocks_of_a_grid_change_nothing(random_boxes, monkeypatch, horizontal, skips_pairs):
+    side = 208  # Its levels end within a block.
+    priors = BatchPriors(anchors(side)[None])
+    blocks = grid_blocks([(side // stride,) * 2 for stride in (8, 16, 32, 64, 128)], 9, "cpu")
+    assert blocks.unique().tolist() == list(range(priors.anchors.shape[1]))
+    boxes = random_boxes(30, 3, side, (1, 120))
+    objects = BatchObjects.of_one_image(boxes[:26], boxes[26:])
+    assigner = SparseMaxIoUAssigner(0.5, 0.4, horizontal=horizontal)
+    expected = assigner.assign_batch(priors, objects, None)
+    monkeypatch.setattr(assign, "waiting_is_free", lambda tensor: skips_pairs)
+    found = assigner.assign_batch(priors._replace(blocks=blocks), objects, None)
+    assert torch.equal(found.matched, expected.matched)
+    assert found.most_positives >= (found.matched >= 0).sum() > 26
+
+
+def test_an_anchor_with_a_nan_takes_nothing_from_its_neighbours():
+    priors = torch.tensor([[torch.nan] * 5, [20, 20, 10, 10, 0], [60, 20, 10, 10, 0]])
+    result = SparseMaxIoUAssigner(0.5, 0.4).assign(
+        InstanceData(priors=priors), instances([[20, 20, 10, 10, 0]])
+    )
+    assert result.gt_inds.tolist() == [0, 1, 0]

@@ -14,9 +14,9 @@ from mmrotate.structures import QuadriBoxes, RotatedBoxes
 
 from gwd_ssc.engine.config import sections
 from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
-from gwd_ssc.ops.assignment import BatchObjects
+from gwd_ssc.ops.assignment import BACKGROUND, IGNORED, BatchObjects
 from gwd_ssc.ops.gaussian_assign import nearest_anchors
-from gwd_ssc.plugin.assigner import GaussianAssigner
+from gwd_ssc.plugin.assigner import BatchPriors, GaussianAssigner, SparseMaxIoUAssigner
 from gwd_ssc.plugin.oriented import CrowdSampler, GaussianBoxCoder, RandomView
 
 STOCK = {
@@ -43,10 +43,35 @@ def test_focal_loss_is_mmdetections(device, soft, gamma):
     torch.testing.assert_close(*gradients)
 
 
+STOCK_DETECTOR = {"model.type": "RefineSingleStageDetector"}
+STOCK_PARTS = {
+    "model.bbox_head.loss_bbox": dict(_delete_=True, type="GDLoss", loss_type="gwd"),
+    "model.train_cfg.assigner": dict(
+        _delete_=True,
+        type="mmdet.MaxIoUAssigner",
+        pos_iou_thr=0.5,
+        neg_iou_thr=0.4,
+        iou_calculator=dict(type="RBboxOverlaps2D"),
+    ),
+}
+
+
 @pytest.mark.parametrize("counts", [(5, 0, 3), (0, 0, 0)])
-@pytest.mark.parametrize("name", ["retinanet_r18_custom", "r3det_r18_custom"])
-def test_losses_and_gradients_are_the_stock_heads(configured, random_boxes, device, name, counts):
-    cfg = configured(name, **{"model.backbone.init_cfg": None, "model.backbone.base_channels": 16})
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("retinanet_r18_custom", {}),
+        ("retinanet_r18_custom", STOCK_PARTS),
+        ("r3det_r18_custom", {}),
+        ("r3det_r18_custom", STOCK_DETECTOR),
+    ],
+    ids=["retinanet", "with a stock assigner and loss", "r3det", "in the stock detector"],
+)
+def test_losses_and_gradients_are_the_stock_heads(
+    configured, random_boxes, device, name, options, counts
+):
+    narrow = {"model.backbone.init_cfg": None, "model.backbone.base_channels": 16}
+    cfg = configured(name, **narrow, **options)
     cfg.model.neck.in_channels = [32, 64, 128]
     for head in sections(cfg.model, "num_classes"):
         head["num_classes"] = 3
@@ -79,6 +104,36 @@ def test_losses_and_gradients_are_the_stock_heads(configured, random_boxes, devi
         return dict(parts), {n: p.grad for n, p in model.named_parameters() if p.requires_grad}
 
     torch.testing.assert_close(outcome(ours), outcome(stock), rtol=1e-3, atol=1e-4)
+
+
+def test_a_batch_is_assigned_as_each_of_its_images_is(random_boxes, device):
+    """With anchors of each image's own, as in a refinement stage, and some of them invalid."""
+    torch.manual_seed(0)
+    anchors = (square_grid() + torch.randn(3, 1250, 5)).to(device)
+    boxes, logits = anchors + torch.randn_like(anchors), torch.randn(3, 1250, 2).to(device)
+    valid = torch.rand(3, 1250).to(device) < 0.8
+    images = torch.tensor([0] * 6 + [2] * 9 + [0, 1, 1], device=device)
+    objects = BatchObjects(random_boxes(18, 0).to(device), images, 15, 3)
+    labels = torch.arange(18, device=device) % 2
+    for assigner in GaussianAssigner(), SparseMaxIoUAssigner(0.5, 0.4):
+        priors = BatchPriors(anchors, valid, boxes=boxes, logits=logits)
+        matched = assigner.assign_batch(priors, objects, labels[:15]).matched
+        assert (matched[~valid] == IGNORED).all()
+        for image, inside in enumerate(valid):
+            own, regions = (
+                torch.where(part)[0] for part in (images[:15] == image, images[15:] == image)
+            )
+            alone = assigner.assign(
+                InstanceData(
+                    priors=anchors[image, inside],
+                    bboxes=boxes[image, inside],
+                    scores=logits[image, inside],
+                ),
+                InstanceData(bboxes=objects.boxes[own], labels=labels[own]),
+                InstanceData(bboxes=objects.boxes[15 + regions]),
+            )
+            meanings = torch.cat([own.new_tensor([IGNORED, BACKGROUND]), own])
+            assert torch.equal(matched[image, inside], meanings[alone.gt_inds + 1])
 
 
 def square_grid():
