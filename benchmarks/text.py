@@ -57,12 +57,13 @@ def added_seconds(inputs: Inputs) -> tuple[float, float]:
     from training import trainer
 
     step, batches = trainer(inputs, "mask_rcnn_r50_fpn_icdar2015", "--amp")
-    from gwd_ssc.plugin.text import loss, parts
+    from gwd_ssc.plugin.text import loss
+    from gwd_ssc.plugin.text.rpn_step import RPNStep
 
-    spent, ssc_loss, parts_of = [], loss.ssc_loss, parts.parts_of
+    spent, ssc_loss, find_parts = [], loss.ssc_loss, RPNStep._parts
 
     def timed_parts(*arguments: Any) -> Any:
-        seconds, result = once(partial(parts_of, *arguments), inputs.device)
+        seconds, result = once(partial(find_parts, *arguments), inputs.device)
         spent.append(seconds)
         return result
 
@@ -74,7 +75,7 @@ def added_seconds(inputs: Inputs) -> tuple[float, float]:
         return ssc_loss(probs, *arguments, **options)
 
     step(copy.deepcopy(batches[0]))
-    loss.ssc_loss, parts.parts_of = timed_ssc, timed_parts
+    loss.ssc_loss, RPNStep._parts = timed_ssc, timed_parts
     start, crops = time.perf_counter(), sum(len(batch["inputs"]) for batch in batches)
     for batch in batches:
         step(batch)["loss"].item()

@@ -95,7 +95,7 @@ class NegativeMiningHook(Hook):
     def _rpn_config(self, runner: Runner) -> Config:
         cfg = copy.deepcopy(runner.cfg)
         parts = ("data_preprocessor", "backbone", "neck", "rpn_head", "train_cfg", "test_cfg")
-        cfg.model = {"type": "mmdet.RPN", **{name: cfg.model.get(name) for name in parts}}
+        cfg.model = {"type": "TextRPN", **{name: cfg.model.get(name) for name in parts}}
         for key in ("dataloader", "cfg", "evaluator"):
             cfg[f"val_{key}"] = cfg[f"test_{key}"] = None
         cfg.merge_from_dict(

@@ -1,5 +1,7 @@
 """The shape similarity constraint (Dai et al., 2021) and the Dice loss it is compared with."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -59,7 +61,7 @@ def _filter(size: int, window: int, like: Tensor) -> Tensor:
     same for any window, and is not lowered to TF32 by default as cuDNN's convolutions are.
     """
     radius = window // 2
-    total = torch.exp(-(torch.arange(-radius, radius + 1).to(like) ** 2) / (2 * _SIGMA**2)).sum()
-    cells = torch.arange(size).to(like)
+    total = sum(math.exp(-(step**2) / (2 * _SIGMA**2)) for step in range(-radius, radius + 1))
+    cells = torch.arange(size, dtype=like.dtype, device=like.device)
     distance = (cells[:, None] - cells).abs()
     return torch.exp(-(distance**2) / (2 * _SIGMA**2)) * (distance <= radius) / total

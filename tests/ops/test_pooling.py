@@ -7,6 +7,7 @@ import torchvision
 from scipy.ndimage import map_coordinates
 
 from gwd_ssc.ops import deform_roi_pool, sample_at_centres
+from gwd_ssc.ops.deform_roi_pool import pyramid_roi_align
 
 ROIS = torch.tensor(
     [[0, 3.1, 2.2, 30.7, 19.3], [1, 0.3, 0.1, 35.9, 27.7], [1, 20.2, 9.1, 23.3, 12.6]]
@@ -48,6 +49,18 @@ def test_without_offsets_it_is_roi_align(samples):
     features = inputs()[0].float()
     expected = torchvision.ops.roi_align(features, ROIS, 7, 0.25, samples, aligned=True)
     torch.testing.assert_close(deform_roi_pool(features, ROIS, None, 7, 0.25, samples), expected)
+
+
+def test_each_roi_is_aligned_on_its_own_level_of_a_pyramid(device):
+    fine = inputs()[0].float().to(device)
+    maps, strides, levels = [fine, fine[..., 1:5, 2:7], fine[..., :2, :3]], [4, 8, 16], [2, 0, 1]
+    rois = ROIS.to(device)
+    expected = [
+        torchvision.ops.roi_align(maps[level], roi[None], 7, 1 / strides[level], 2, aligned=True)
+        for roi, level in zip(rois, levels, strict=True)
+    ]
+    pooled = pyramid_roi_align(maps, strides, rois, torch.tensor(levels, device=device), 7, 2)
+    torch.testing.assert_close(pooled, torch.cat(expected))
 
 
 def test_gradcheck():

@@ -10,6 +10,7 @@ from gwd_ssc.plugin.text.roi_align import RoIAlignExtractor
 from gwd_ssc.plugin.text.roi_head import TextRoIHead
 from gwd_ssc.plugin.text.rotate import RandomRotatePolygons
 from gwd_ssc.plugin.text.suppression import BoxNMS, MaskNMS
+from gwd_ssc.plugin.text.training import TextRPN
 
 __all__ = [
     "BoxNMS",
@@ -26,5 +27,6 @@ __all__ = [
     "SSCMaskLoss",
     "TextPartAssigner",
     "TextPartSampler",
+    "TextRPN",
     "TextRoIHead",
 ]

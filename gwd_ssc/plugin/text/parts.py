@@ -1,4 +1,8 @@
-"""Text parts in the RPN: extra positives in its sampler, ignored anchors in its assigner."""
+"""Text parts in the RPN: extra positives in its sampler, ignored anchors in its assigner.
+
+`assign` and `sample` serve MMDetection's detectors, which call them for each image. Ours read only
+the settings here, and take the whole batch in `RPNStep`.
+"""
 
 from typing import Any
 
@@ -10,6 +14,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from gwd_ssc.errors import UserError
+from gwd_ssc.ops.sampling import Drawn, draw_examples
 from gwd_ssc.plugin.assigner import SparseMaxIoUAssigner
 from gwd_ssc.sada.parts import MIN_IOU, MIN_WIDTH, text_parts
 
@@ -22,9 +27,12 @@ def parts_of(
     return text_parts(anchors, instances.masks.masks, part_iou, part_width)
 
 
-def _ignore_if_background(result: AssignResult, anchors: Tensor) -> None:
-    matched = result.gt_inds[anchors]
-    result.gt_inds[anchors] = matched.masked_fill(matched == 0, -1)
+def draw_as(
+    sampler: RandomSampler, positive: Tensor, negative: Tensor, spare: Tensor | None = None
+) -> Drawn:
+    """`draw_examples` with a sampler's settings."""
+    settings = sampler.num, sampler.pos_fraction, sampler.neg_pos_ub
+    return draw_examples(positive, negative, *settings, spare)
 
 
 @TASK_UTILS.register_module()
@@ -47,7 +55,8 @@ class TextPartAssigner(SparseMaxIoUAssigner):
         result = super().assign(pred_instances, gt_instances, gt_instances_ignore)
         if gt_instances_ignore:
             anchors, _, _ = parts_of(pred_instances.priors, gt_instances_ignore, *self.thresholds)
-            _ignore_if_background(result, anchors)
+            matched = result.gt_inds[anchors]
+            result.gt_inds[anchors] = matched.masked_fill(matched == 0, -1)
         return result
 
 
@@ -68,15 +77,21 @@ class TextPartSampler(RandomSampler):
         gt_instances: InstanceData,
         **kwargs: Any,
     ) -> SamplingResult:
-        anchors, texts, parts = parts_of(pred_instances.priors, gt_instances, *self.thresholds)
-        # A part that is not needed is still text, so it must not be drawn as a negative.
-        _ignore_if_background(assign_result, anchors)
-        shortage = int(self.num * self.pos_fraction) - int((assign_result.gt_inds > 0).sum())
-        free = (assign_result.gt_inds[anchors] < 0).nonzero()[:, 0]
-        chosen = self.random_choice(free, min(max(shortage, 0), len(free)))
-        anchors, texts = anchors[chosen], texts[chosen]
-        assign_result.gt_inds[anchors] = texts + 1
-        assign_result.labels[anchors] = gt_instances.labels[texts]
-        result = super().sample(assign_result, pred_instances, gt_instances, **kwargs)
-        result.pos_gt_bboxes[torch.searchsorted(result.pos_inds, anchors)] = parts[chosen]
+        priors, matched = pred_instances.priors, assign_result.gt_inds
+        anchors, texts, parts = parts_of(priors, gt_instances, *self.thresholds)
+        whole = matched > 0
+        on_part = torch.zeros_like(whole).index_fill_(0, anchors, True)
+        drawn = draw_as(self, whole[None], ((matched == 0) & ~on_part)[None], on_part[None])
+        positives = drawn.indices[drawn.positive].sort().values
+        negatives = drawn.indices[drawn.negative].sort().values
+
+        promoted = ~whole[positives]
+        rows = torch.searchsorted(anchors, positives[promoted])
+        matched[anchors[rows]] = texts[rows] + 1
+        assign_result.labels[anchors[rows]] = gt_instances.labels[texts[rows]]
+        is_gt = torch.zeros_like(whole, dtype=torch.uint8)
+        result = SamplingResult(
+            positives, negatives, priors, gt_instances.bboxes, assign_result, is_gt
+        )
+        result.pos_gt_bboxes[promoted] = parts[rows]
         return result

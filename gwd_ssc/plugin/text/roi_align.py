@@ -1,12 +1,13 @@
 """RoIAlign without a compiled kernel."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from mmdet.models import SingleRoIExtractor
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from gwd_ssc.ops import deform_roi_pool
+from gwd_ssc.ops.deform_roi_pool import deform_roi_pool, pyramid_roi_align
 
 
 class _RoIAlign(nn.Module):
@@ -31,3 +32,14 @@ class RoIAlignExtractor(SingleRoIExtractor):
 
     def build_roi_layers(self, layer_cfg: dict[str, Any], featmap_strides: list[int]) -> nn.Module:
         return nn.ModuleList(_RoIAlign(stride, **layer_cfg) for stride in featmap_strides)
+
+    def forward(
+        self, feats: Sequence[Tensor], rois: Tensor, roi_scale_factor: float | None = None
+    ) -> Tensor:
+        # To copy the pyramid of a whole image costs more than to wait once for each level.
+        if not self.training or roi_scale_factor is not None:
+            return super().forward(feats, rois, roi_scale_factor)
+        size, _, samples = self.roi_layers[0].settings
+        levels = self.map_roi_levels(rois, len(feats))
+        strides = self.featmap_strides[: len(feats)]
+        return pyramid_roi_align(feats, strides, rois, levels, size, samples)
