@@ -72,13 +72,13 @@ def training_set(config: str, root: Path, *options: str) -> Any:
     from mmengine import init_default_scope
     from mmengine.registry import DATASETS
 
-    from gwd_ssc.engine.config import complete
+    from gwd_ssc.engine.data_settings import resolve_config
 
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
     init_default_scope(cfg.default_scope)
     cfg.train_subset = (0, 1)
-    complete(cfg)
+    resolve_config(cfg)
     dataset = cfg.train_dataloader.dataset
     if "negatives_per_positive" in dataset:
         dataset.negatives_per_positive = 0

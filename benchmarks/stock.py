@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gwd_ssc.engine.config import sections
+from gwd_ssc.settings import sections_with
 
 RENAMED = {
     "RotatedRetinaNet": "mmdet.RetinaNet",
@@ -31,7 +31,7 @@ def use_stock_parts(model: Any) -> None:
     else:
         model.test_cfg.rcnn.mask_thr_binary = 0.5
         model.roi_head.mask_head.loss_mask.use_mask = True
-    for part in list(sections(model, "type")):
+    for part in list(sections_with(model, "type")):
         kind = part["type"] = RENAMED.get(part["type"], part["type"])
         for key in OURS_ONLY:
             part.pop(key, None)
@@ -47,6 +47,6 @@ def use_stock_parts(model: Any) -> None:
 
 
 def use_common_loss(model: Any) -> None:
-    for part in sections(model, "type"):
+    for part in sections_with(model, "type"):
         if part["type"] == "GWDLoss":
             part.update(fun="log", tau=None, normalize=True)

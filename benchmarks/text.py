@@ -40,12 +40,12 @@ def loading_seconds(inputs: Inputs) -> float:
     from mmengine import init_default_scope
     from mmengine.registry import DATASETS
 
-    from gwd_ssc.engine.config import complete
+    from gwd_ssc.engine.data_settings import resolve_config
 
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
     init_default_scope("mmdet")
-    complete(cfg)
+    resolve_config(cfg)
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     # Of the second epoch, whose crops are yet to be drawn.
     indices = len(dataset) + np.random.default_rng(0).permutation(len(dataset))[:CROPS]

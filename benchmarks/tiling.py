@@ -73,10 +73,10 @@ def first_batch(side: str, root: str) -> None:
         cfg.train_dataloader.dataset.data_root = f"{root}/stock"
     else:
         from gwd_ssc.cli.running import read_config
-        from gwd_ssc.engine.config import complete
+        from gwd_ssc.engine.data_settings import resolve_config
 
         options = [f"data_root={root}", "train_split=train", f"tiling.cache_dir={root}/ours"]
-        complete(cfg := read_config("retinanet_r50_1024_1x_dota", options))
+        resolve_config(cfg := read_config("retinanet_r50_1024_1x_dota", options))
         init_default_scope("mmrotate")
     next(iter(Runner.build_dataloader(cfg.train_dataloader)))
 

@@ -71,11 +71,11 @@ def trainer(inputs: Inputs, config: str, side: str) -> tuple[Any, list[Any]]:
     from stock import use_stock_parts
 
     from gwd_ssc.engine.building import build_runner
-    from gwd_ssc.engine.config import complete
+    from gwd_ssc.engine.data_settings import resolve_config
 
     cfg.amp = side == "--amp"
     if side == "stock":
-        complete(cfg)
+        resolve_config(cfg)
         use_stock_parts(cfg.model)
     if "rpn_head" in cfg.model:
         cfg.train_dataloader.dataset.negatives_per_positive = 0

@@ -23,9 +23,12 @@ from mmengine.registry import DATA_SAMPLERS
 from torch.utils.data import BatchSampler
 
 from gwd_ssc.cli.running import hide_stack_warnings
-from gwd_ssc.engine.building import build_runner, build_test_runner
-from gwd_ssc.engine.config import complete, load_config, sections
+from gwd_ssc.deploy.testing import build_test_runner
+from gwd_ssc.engine.building import build_runner
+from gwd_ssc.engine.config import load_config
+from gwd_ssc.engine.data_settings import resolve_config
 from gwd_ssc.plugin.datasets import BENCHMARKS
+from gwd_ssc.settings import sections_with
 from gwd_ssc.shipped import find_config, shipped_configs
 from gwd_ssc.synthetic.downloads import download, write_files
 
@@ -101,7 +104,7 @@ def run_in_fork(name: str, path: Path, overrides: dict[str, str]) -> str:
 def run(cfg: Config, folder: Path) -> str:
     generate_data(cfg, folder)
     cfg.merge_from_dict({"work_dir": str(folder / "run"), "load_from": None, "amp": False})
-    complete(cfg)
+    resolve_config(cfg)
     shorten(cfg)
     shrink(cfg, folder)
     runner = build_runner(cfg)
@@ -137,9 +140,9 @@ def shorten(cfg: Config) -> None:
     cfg.train_dataloader.update(batch_size=2, batch_sampler=batches)
     cfg.model.backbone.init_cfg = None
     cfg.default_hooks.checkpoint = None
-    for loader in sections(dict(cfg), "num_workers"):
+    for loader in sections_with(dict(cfg), "num_workers"):
         loader.update(num_workers=0, persistent_workers=False)
-    for hook in sections(cfg.get("custom_hooks"), "epochs"):
+    for hook in sections_with(cfg.get("custom_hooks"), "epochs"):
         hook["epochs"] = 1
 
 
@@ -147,14 +150,14 @@ def shrink(cfg: Config, folder: Path) -> None:
     """Small images and few boxes, but some: random weights pass no threshold."""
     loaders = [cfg.train_dataloader, cfg.val_dataloader, cfg.test_dataloader]
     for key in SIZES:
-        for section in sections([loaders, cfg.model], key):
+        for section in sections_with([loaders, cfg.model], key):
             section[key] = smaller(section[key])
-    for tiling in sections(loaders, "overlap"):
+    for tiling in sections_with(loaders, "overlap"):
         tiling.update(overlap=16, cache_dir=str(folder / "tiles"))
     for key, limit in COUNTS.items():
-        for section in sections(cfg.model, key):
+        for section in sections_with(cfg.model, key):
             section[key] = min(section[key], limit)
-    for section in sections(cfg.model, "score_thr"):
+    for section in sections_with(cfg.model, "score_thr"):
         section["score_thr"] = 0.0
 
 

@@ -10,7 +10,7 @@ from mmengine.runner import autocast
 from mmengine.structures import InstanceData
 
 from gwd_ssc import scoring
-from gwd_ssc.engine.building import build_test_runner
+from gwd_ssc.deploy.testing import build_test_runner
 from gwd_ssc.geometry.scales import Scale
 from gwd_ssc.plugin.datasets import load_source
 from gwd_ssc.plugin.metric import detections_of

@@ -10,6 +10,8 @@ default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50),
     checkpoint=dict(type="CheckpointHook", interval=1, max_keep_ckpts=2),
     swa=dict(type="SWAHook", epochs="$swa_epochs"),
+    # Each rank has batch-norm statistics of its own. All must validate with those that are saved.
+    sync_buffers=dict(type="SyncBuffersHook"),
     finite_loss=dict(type="FiniteLossHook"),
     model_file=dict(type="ModelFileHook"),
     report=dict(type="ReportHook"),

@@ -3,8 +3,8 @@ _base_ = "../gwd/retinanet_r18_custom.py"
 
 data_root = "work_dirs/demo/aerial/data"
 image_scale = (160, 160)
-train_subset = (0, 1)
 val_split = None
+workers = 0
 
 model = dict(
     backbone=dict(

@@ -3,7 +3,6 @@ _base_ = "retinanet_r18_recommended_custom.py"
 
 image_scale = (1024, 1024)
 view_size = 640
-workers = 4
 optim_wrapper = dict(optimizer=dict(lr=2e-4))
 model = dict(
     backbone=dict(depth=50, init_cfg=dict(checkpoint="timm/resnet50.tv_in1k")),

@@ -1,11 +1,10 @@
 # The small text detector, for your own polygons. Set `data_root`.
 _base_ = "mask_rcnn_r18_icdar2015.py"
 
-dataset_type = "LabelMe"  # Or COCOPolygons, DOTAFolder, YOLOOBB.
+dataset_type = "auto"
 data_root = None
-train_subset = (0, 0.9)
-val_split = "train"
-val_subset = (0.9, 1)
+val_split = "auto"
+workers = "auto"
 model = dict(
     test_scales=[(1008, 1792), (360, 640)],
     test_cfg=dict(rcnn=dict(score_thr=0.8)),

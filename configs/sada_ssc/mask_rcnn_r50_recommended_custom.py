@@ -5,7 +5,6 @@ sada_scales = [(1200, 2000), (800, 1280), (512, 512)]
 sada_ranges = [(0, 100), (30, 160), (120, None)]
 crop_size = 512
 mining = dict(more_than=(25, 10), max_images=None)
-workers = 4
 train_cfg = dict(max_epochs=30)
 optim_wrapper = dict(optimizer=dict(lr=4e-4))
 

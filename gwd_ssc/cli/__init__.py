@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import logging
 import sys
 from collections.abc import Sequence
 
@@ -9,20 +10,14 @@ from gwd_ssc import __version__
 from gwd_ssc.cli.running import INSTALL_HINT
 from gwd_ssc.errors import UserError
 
-COMMANDS = (
-    "demo",
-    "train",
-    "test",
-    "predict",
-    "export",
-    "score",
-    "check",
-    "convert",
-    "crops",
-    "doctor",
-)
-STACK = ("torch", "torchvision", "cv2", "mmengine", "mmcv", "mmdet", "mmrotate")
-EXTRAS = {"rasterio": "geo", "pyogrio": "geo", "onnx": "onnx", "onnxruntime": "onnx"}
+COMMANDS = (*("demo", "train", "test", "predict", "export"), *("score", "check", "convert", "crops", "doctor"))
+STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmrotate")
+EXTRAS = {
+    **dict.fromkeys(("rasterio", "pyogrio"), "geo"),
+    **dict.fromkeys(("onnx", "onnxscript"), "onnx"),
+    **dict.fromkeys(("onnxruntime", "cv2"), "predict"),
+}
+_INTERRUPTED = 130  # As a shell reports Ctrl-C.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,10 +31,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    logging.raiseExceptions = False  # On a full disk, each line of a log would print a traceback.
     try:
         return args.run(args) or 0
+    except KeyboardInterrupt:
+        print(f"\ngwd-ssc {args.command}: interrupted", file=sys.stderr)
+        return _INTERRUPTED
     except UserError as error:
-        message = str(error)
+        # A loader's worker sends its error with a traceback in front of the message.
+        message = str(error).rpartition(f"{UserError.__module__}.UserError: ")[2].rstrip()
+    except OSError as error:
+        message = _file_fault(error)
     except ModuleNotFoundError as error:
         if error.name not in (*STACK, *EXTRAS):
             raise
@@ -47,3 +49,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = f"{error.name} is not installed: {hint}"
     print(f"gwd-ssc {args.command}: {message}", file=sys.stderr)
     return 1
+
+
+def _file_fault(error: OSError) -> str:
+    """Such as a full disk or a read-only folder."""
+    cause = error.strerror or str(error).strip().rpartition("\n")[2]
+    if isinstance(error, FileExistsError):  # Raised by making a folder.
+        cause = "is a file, and a folder is needed"
+    name = error.filename2 or error.filename
+    return f"{name}: {cause}" if name else cause

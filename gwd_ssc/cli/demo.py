@@ -51,12 +51,14 @@ def _generate(name: str, data: Path) -> None:
 def _demo(name: str, folder: Path) -> None:
     start = time.monotonic()
     cfg = read_config(f"demo_{name}", [])
-    from gwd_ssc.engine.building import build_runner, build_test_runner
+    from gwd_ssc.deploy.testing import build_test_runner
+    from gwd_ssc.engine.building import build_runner
 
     _, metric, label = _DEMOS[name]
     data, model, pictures = folder / "data", folder / "model.safetensors", folder / "pictures"
     _generate(name, data)
     cfg.merge_from_dict({"work_dir": str(folder), "data_root": str(data)})
+    cfg.overwrite = (folder / f"demo_{name}.py").exists()  # An earlier demo saved its config.
     build_runner(cfg).train()
     score = build_test_runner(cfg, str(model), show_dir=str(pictures)).test()[metric]
     seconds = time.monotonic() - start

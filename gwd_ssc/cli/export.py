@@ -3,8 +3,10 @@
 import argparse
 from pathlib import Path
 
-from gwd_ssc.cli.running import add_options_argument, hide_stack_warnings, read_config, split_models
+from gwd_ssc.cli.options import parse_options
+from gwd_ssc.cli.running import add_options_argument, hide_stack_warnings, split_models
 from gwd_ssc.errors import UserError
+from gwd_ssc.shipped import find_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: beside the model")
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
-    add_options_argument(parser, "model.test_cfg.nms_pre=500")
+    add_options_argument(parser, "model.test_scales=[(720,1280)]")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -31,11 +33,9 @@ def run(args: argparse.Namespace) -> None:
     if out.exists() and not args.overwrite:
         raise UserError(f"{out} exists: choose another --out, or add --overwrite")
     hide_stack_warnings()
-    from gwd_ssc.cli.options import parse_options
-    from gwd_ssc.deploy.exporting import export
+    from gwd_ssc.deploy.exporting import export_model
 
-    if config:
-        difference = export(models[0], out, read_config(config, args.cfg_options))
-    else:
-        difference = export(models[0], out, options=parse_options(args.cfg_options))
+    config_path = find_config(config) if config else None
+    options = parse_options(args.cfg_options)
+    difference = export_model(Path(models[0]).expanduser(), out, config_path, options)
     print(f"Wrote {out}. In onnxruntime it is within {difference:.1g} of PyTorch.")

@@ -32,7 +32,7 @@ def add_options_argument(parser: argparse.ArgumentParser, examples: str) -> None
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument("--work-dir", help="for logs and results (default: work_dirs/CONFIG)")
-    parser.add_argument("--amp", action="store_true", help="float16 on a GPU, bfloat16 on the CPU")
+    parser.add_argument("--amp", action="store_true", help="compute in 16 bits")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
@@ -51,6 +51,8 @@ def hide_stack_warnings() -> None:
     """They are about the stack's own insides, and no user can act on them."""
     warnings.filterwarnings("ignore", module=r"mm(cv|det|engine|rotate)\b")
     warnings.filterwarnings("ignore", message="torch.meshgrid")
+    warnings.filterwarnings("ignore", category=FutureWarning, module="torchvision")
+    warnings.filterwarnings("ignore", category=SyntaxWarning)
 
 
 def read_config(name: str, options: list[str]) -> Any:

@@ -22,8 +22,10 @@ def run(args: argparse.Namespace) -> None:
     if args.out and not args.out.endswith((".pkl", ".pickle")):
         raise UserError(f"--out must name a .pkl file, got {args.out}")
     cfg = read_run_config(args)
-    from gwd_ssc.engine.building import build_test_runner
+    from gwd_ssc.deploy.testing import build_test_runner
 
     if args.amp:
         cfg.test_cfg.fp16 = True
+    if cfg.get("log_level") == "WARNING":  # That suits a progress bar, but would hide the score.
+        cfg.log_level = "INFO"
     build_test_runner(cfg, args.models, args.show_dir, args.out).test()

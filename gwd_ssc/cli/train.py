@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="go on from this checkpoint, or from the latest in the work folder",
     )
     parser.add_argument(
+        "--overwrite", action="store_true", help="replace an earlier run in the work folder"
+    )
+    parser.add_argument(
         "--auto-scale-lr", action="store_true", help="scale the rate with the total batch size"
     )
 
@@ -26,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
 
     if args.amp:
         cfg.amp = True
+    if args.overwrite:
+        cfg.overwrite = True
     if args.resume:
         cfg.resume = True
         cfg.load_from = None if args.resume is True else args.resume

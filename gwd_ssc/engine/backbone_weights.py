@@ -6,7 +6,8 @@ from pathlib import Path
 from mmengine.registry import WEIGHT_INITIALIZERS
 from torch import nn
 
-from gwd_ssc.engine.checkpoints import describe, read_checkpoint, unfilled
+from gwd_ssc.engine.checkpoints import read_checkpoint
+from gwd_ssc.engine.weights import mismatch_text, missing_weights
 from gwd_ssc.errors import UserError
 
 
@@ -26,12 +27,12 @@ class PretrainedBackbone:
         weights = read_checkpoint(self._path())["state_dict"]
         weights = {re.sub(r"^backbone\.", "", name): value for name, value in weights.items()}
         # ImageNet networks have no deformable offsets; those stay at zero.
-        missing = [name for name in unfilled(module, weights) if ".conv_offset." not in name]
+        missing = [name for name in missing_weights(module, weights) if ".conv_offset." not in name]
         extra = [name for name in weights.keys() - module.state_dict() if name.startswith("layer")]
         stages = {name.partition(".")[0] for name in module.state_dict()}
         wrong = missing + sorted(name for name in extra if name.partition(".")[0] in stages)
         if wrong:
-            raise UserError(f"{self.checkpoint} is not this backbone's: {describe(wrong)}")
+            raise UserError(f"{self.checkpoint} is not this backbone's: {mismatch_text(wrong)}")
         module.load_state_dict(weights, strict=False)
 
     def _path(self) -> Path:
@@ -42,7 +43,7 @@ class PretrainedBackbone:
 
         try:
             return Path(hf_hub_download(self.checkpoint, "model.safetensors"))
-        except (OSError, ValueError) as error:
+        except Exception as error:  # A broken connection raises the HTTP client's own errors.
             raise UserError(
                 f"cannot fetch {self.checkpoint} from Hugging Face ({type(error).__name__}); "
                 "set model.backbone.init_cfg.checkpoint to another model or to a local file"

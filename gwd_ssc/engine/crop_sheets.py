@@ -10,7 +10,7 @@ from mmengine.registry import DATASETS, TASK_UTILS
 from PIL import Image, ImageDraw
 
 from gwd_ssc.data import read_image
-from gwd_ssc.engine.config import complete
+from gwd_ssc.engine.data_settings import resolve_config
 from gwd_ssc.engine.hooks import file_stem
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.drawing import draw_polygons
@@ -28,7 +28,7 @@ _PARTS_A_TEXT = 3  # Dozens of anchors can fit one text, and would hide it.
 
 def write_sheets(cfg: Config, out: Path, images: int, epoch: int, negatives: str | None) -> int:
     """Write a sheet for each of the first images, and return how many."""
-    complete(cfg)
+    resolve_config(cfg)
     if cfg.train_dataloader.dataset.type != "SADADataset":
         raise UserError("this config does not train with SADADataset")
     init_default_scope(cfg.default_scope)

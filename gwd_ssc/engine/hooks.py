@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,15 @@ from torch import nn
 
 from gwd_ssc.data import image_size, read_image
 from gwd_ssc.engine.checkpoints import write_model
+from gwd_ssc.engine.config import read_config_file
+from gwd_ssc.engine.model_settings import describe_config, testing_settings_in
 from gwd_ssc.engine.reporting import ReportHook
+from gwd_ssc.engine.work_folder import MODEL_FILE
+from gwd_ssc.errors import UserError
+from gwd_ssc.inference.model_file import to_metadata
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
+from gwd_ssc.io.levels import DEFAULT_RULE
 from gwd_ssc.plugin.metric import detections_of
 
 _SIZES_READ = 1000
@@ -33,27 +40,39 @@ def file_stem(image_id: object) -> str:
 
 @HOOKS.register_module()
 class ModelFileHook(Hook):
-    """Writes `model.safetensors` into the work folder when training ends."""
+    """Describes the model in each checkpoint, and writes `model.safetensors` when training ends."""
 
     priority = "LOWEST"
 
     @master_only
+    def before_train(self, runner: Runner) -> None:
+        dataset = runner.train_dataloader.dataset
+        classes = dataset.metainfo["classes"]
+        try:
+            description = describe_config(runner.cfg, classes)
+        except UserError as error:
+            runner.logger.warning(f"The model file will serve only for testing, since {error}")
+            self.stored: dict[str, Any] = {"classes": list(classes)}
+            return
+        in_file = read_config_file(runner.given_cfg)
+        measured = replace(
+            description,
+            image_sizes=_image_sizes(dataset),
+            config_settings=testing_settings_in(in_file),
+        )
+        self.stored = measured.to_dict()
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint["metadata"] = to_metadata(self.stored)
+
+    @master_only
     def after_train(self, runner: Runner) -> None:
-        cfg = runner.cfg.to_dict()
-        tested_on = (cfg.get("test_dataloader") or {}).get("dataset", {})
-        settings = {
-            "default_scope": cfg.get("default_scope"),
-            "model": cfg["model"],
-            "test_pipeline": tested_on.get("pipeline"),
-            "tiling": tested_on.get("tiling"),
-            "image_sizes": _image_sizes(runner.train_dataloader.dataset),
-            "losses": next((h.losses for h in runner.hooks if isinstance(h, ReportHook)), []),
-        }
-        path = Path(runner.work_dir, "model.safetensors")
-        classes = runner.train_dataloader.dataset.metainfo["classes"]
+        losses = next((hook.losses for hook in runner.hooks if isinstance(hook, ReportHook)), [])
         # As in the checkpoints, an average takes the place of the last step's weights.
         averages = [hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook)]
-        write_model(path, averages[0] if averages else bare_model(runner), classes, settings)
+        model = averages[0] if averages else bare_model(runner)
+        path = Path(runner.work_dir, MODEL_FILE)
+        write_model(path, model, {**self.stored, "losses": losses})
         runner.logger.info(f"Wrote {path}")
 
 
@@ -95,7 +114,8 @@ class DrawHook(Hook):
             self.remaining -= 1
             shown = sample.pred_instances[sample.pred_instances.scores >= self.score_thr]
             found = detections_of(shown.to_dict(), classes)
-            image = read_image(sample.img_path, sample.get("exif", False))
+            rule = sample.get("pixel_rule", DEFAULT_RULE)
+            image = read_image(sample.img_path, sample.get("exif", False), rule)
             scores = found.scores_or_ones()
             picture = draw_detections(image, found.polygons, scores, found.labels, classes)
             # The ending keeps a picture from replacing its source if --show-dir is the data folder.

@@ -1,9 +1,9 @@
 """Negative crop mining, as a stage that runs before training proper."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,10 +18,11 @@ from mmengine.visualization import Visualizer
 from torch import nn
 from tqdm import tqdm
 
-from gwd_ssc.engine.building import build_runner
 from gwd_ssc.engine.hooks import bare_model
 from gwd_ssc.engine.precision import uses_amp
-from gwd_ssc.plugin.multiscale import rescaled
+from gwd_ssc.engine.runner import DetectorRunner
+from gwd_ssc.engine.work_folder import MINED_CROPS, MINING_FOLDER
+from gwd_ssc.plugin.multiscale import rescaled_image
 from gwd_ssc.plugin.text.dataset import SADADataset
 from gwd_ssc.sada.crops import negative_crops
 from gwd_ssc.sada.epoch import Crop
@@ -64,7 +65,7 @@ class NegativeMiningHook(Hook):
         dataset = runner.train_dataloader.dataset
         if not isinstance(dataset, SADADataset) or dataset.negatives is not None:
             return
-        path = Path(runner.work_dir, "negative_crops.json")
+        path = Path(runner.work_dir, MINED_CROPS)
         mined = runner.cfg.get("resume") and path.exists()
         warm_start = self.warm_start and runner.iter == 0
         if warm_start or not mined:
@@ -79,6 +80,7 @@ class NegativeMiningHook(Hook):
                 if is_main_process():
                     write_mined(path, dataset.plan.pyramid, crops, dataset.ids)
                 barrier()
+            rpn.cpu()  # Its runner lives on in reference cycles, and would keep the GPU's memory.
         dataset.read_negatives(path)
         runner.logger.info(
             f"An epoch has {len(dataset.plan)} positive crops and {dataset.negative_slots} of the "
@@ -86,10 +88,9 @@ class NegativeMiningHook(Hook):
         )
 
     def _train_rpn(self, runner: Runner) -> nn.Module:
-        with _keeping_current_logs():
-            stage = build_runner(self._rpn_config(runner))
-            stage.register_hook(_StartFrom(bare_model(runner)))
-            stage.train()
+        stage = _StageRunner.from_cfg(self._rpn_config(runner))
+        stage.register_hook(_StartFrom(bare_model(runner)))
+        stage.train()
         return bare_model(stage).eval()
 
     def _rpn_config(self, runner: Runner) -> Config:
@@ -105,9 +106,10 @@ class NegativeMiningHook(Hook):
                 "model.test_cfg.rpn.max_per_img": self.proposals,
                 "train_dataloader.dataset.negatives_per_positive": 0,
                 "train_cfg.max_epochs": self.epochs,
-                "work_dir": str(Path(runner.work_dir, "mining")),
+                "work_dir": str(Path(runner.work_dir, MINING_FOLDER)),
                 "experiment_name": "mining",
-                "visualizer.name": f"mining_{runner.experiment_name}",
+                # What an earlier run left here is only ever of use to `--resume`.
+                "overwrite": True,
                 "load_from": None,
                 # With no FPN, the last stage does not reach the RPN.
                 "find_unused_parameters": True,
@@ -129,13 +131,39 @@ class NegativeMiningHook(Hook):
             batch = rpn.data_preprocessor({key: [value] for key, value in packed.items()})
             rng, size = np.random.default_rng(image), plan.images[image][0]
             for level, scale in enumerate(plan.pyramid.scales):
-                inputs, sample = rescaled(rpn, batch["inputs"][0], batch["data_samples"][0], scale)
+                inputs, sample = rescaled_image(
+                    rpn, batch["inputs"][0], batch["data_samples"][0], scale
+                )
                 with autocast(enabled=amp):
                     boxes = rpn.predict(inputs, [sample])[0].pred_instances.bboxes.cpu().numpy()
                 enough, positives = self.more_than[min(level, 1)], plan.draw(image, level)
                 found = negative_crops(plan.pyramid, level, boxes, positives, size, enough, rng)
                 crops += [Crop(image, level, x, y) for x, y in found.tolist()]
         return sorted(crop for share in all_gather_object(crops) for crop in share)
+
+
+class _StageRunner(DetectorRunner):
+    """Runs inside another run, whose config is resolved already.
+
+    MMEngine sends everything to the newest logger, message hub and visualiser that were asked for
+    by name. This runner asks for none, so the outer run's stay the newest.
+    """
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> DetectorRunner:
+        runner = super(DetectorRunner, cls).from_cfg(cfg)
+        runner.given_cfg = cfg
+        return runner
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        return MMLogger.get_current_instance()
+
+    def build_message_hub(self, message_hub: Any = None) -> MessageHub:
+        return MessageHub(self.experiment_name)
+
+    def build_visualizer(self, visualizer: Any = None) -> Visualizer:
+        backends = [{"type": "LocalVisBackend"}]
+        return Visualizer(self.experiment_name, vis_backends=backends, save_dir=self.log_dir)
 
 
 class _StartFrom(Hook):
@@ -157,15 +185,3 @@ def _copy_weights(source: nn.Module, target: nn.Module) -> None:
         return nn.ModuleList([model.backbone, head] + ([model.neck] if model.with_neck else []))
 
     shared(target).load_state_dict(shared(source).state_dict())
-
-
-@contextmanager
-def _keeping_current_logs() -> Iterator[None]:
-    """MMEngine sends everything to the newest logger, so forget those of an inner runner."""
-    kinds = (MMLogger, MessageHub, Visualizer)
-    before = [kind._instance_dict.copy() for kind in kinds]
-    try:
-        yield
-    finally:
-        for kind, instances in zip(kinds, before, strict=True):
-            kind._instance_dict = instances

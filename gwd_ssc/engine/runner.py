@@ -1,25 +1,31 @@
 """The runner that the shipped configs name in `runner_type`, so that stock tools use it too."""
 
-import atexit
 import copy
-import gc
 import os
+from contextlib import nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine import Config
 from mmengine.device import get_device
-from mmengine.dist import is_distributed, master_only
+from mmengine.dist import barrier, master_only
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel
 from mmengine.registry import RUNNERS
+from mmengine.runner import EpochBasedTrainLoop, Runner
 from torch import nn
 
-from gwd_ssc.engine import config, precision, resuming, tuning
-from gwd_ssc.engine.checkpoints import classes_of, describe, read_checkpoint, unfilled
+from gwd_ssc.engine import precision, ranks, resuming, tuning, weights, work_folder
+from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint
+from gwd_ssc.engine.config import read_config_file
+from gwd_ssc.engine.data_settings import class_heads, folded, resolve_config, wrong_classes
 from gwd_ssc.engine.fast_steps import FastStepRunner
+from gwd_ssc.engine.stepping import ProgressBarHook
 from gwd_ssc.engine.hooks import bare_model
+from gwd_ssc.engine.model_settings import adopt_model_settings
+from gwd_ssc.engine.setting_names import check_overrides
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.plugin.metric import OfficialMetric
@@ -33,40 +39,71 @@ _NOTICES = (
     "Hooks will be executed",
     "paramwise_options --",
     "is skipped since its requires_grad=False",
+    "The dataset metainfo from the resumed checkpoint is different",
 )
+_TRAINING = (
+    *("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler"),
+    *("val_dataloader", "val_cfg", "val_evaluator"),
+)
+
+
+def without_training(cfg: Config) -> Config:
+    """A copy that can only test, and so needs none of the training data."""
+    cfg = copy.deepcopy(cfg)
+    cfg.merge_from_dict({**dict.fromkeys(_TRAINING), "resume": False})
+    return cfg
 
 
 @RUNNERS.register_module()
 class DetectorRunner(FastStepRunner):
-    """`Runner`, checking the data and the checkpoint first, and at home on the CPU."""
+    """`Runner`, checking the data, the folder and the checkpoint first, and at home on the CPU.
 
+    Attributes:
+        given_cfg: the config before anything in it was resolved.
+    """
+
+    given_cfg: Config
     _testing = False
+    _has_loaded: bool
+    _resume: bool
     _load_from: str | None
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "DetectorRunner":
-        given, cfg = cfg, copy.deepcopy(cfg)
-        config.complete(cfg)
+        given, cfg = copy.deepcopy(cfg), copy.deepcopy(cfg)
+        in_file = read_config_file(cfg)
+        # A checkout's own tools merge their options unchecked.
+        check_overrides(
+            in_file.to_dict(), cfg.to_dict(), [key for key in cfg if key not in in_file]
+        )
+        notes = cls.resolve(cfg)
         precision.choose_optim_wrapper(cfg)
         tuning.fuse_optimizer(cfg)
-        tuning.reuse_freed_memory()
         runner = super().from_cfg(cfg)
-        # Saved as given, so that its top-level settings still take effect when it is run again.
-        saved = Path(runner.work_dir, Path(given.filename or "config.py").name)
-        is_source = given.filename and saved.resolve() == Path(given.filename).resolve()
-        if given.get("train_dataloader") and runner.rank == 0 and not is_source:
-            with atomic_write(saved) as temporary:
-                given.dump(temporary)
+        runner.given_cfg = given
+        for note in notes:
+            runner.logger.info(note)
         return runner
 
+    @classmethod
+    def resolve(cls, cfg: Config) -> list[str]:
+        """Settle what `cfg` leaves to the data and to the checkpoint, and say what was chosen."""
+        if cfg.get("train_dataloader"):
+            if resumed := _checkpoint_to_resume(cfg):
+                resuming.keep_first_subsets(cfg, read_checkpoint(resumed))
+            return resolve_config(cfg)
+        if not cfg.get("load_from"):
+            return resolve_config(cfg)
+        checkpoint = read_checkpoint(cfg.load_from)
+        adopted = adopt_model_settings(cfg, checkpoint["stored"], Path(cfg.load_from).expanduser())
+        notes = [f"Testing with the model's own {key}={value}" for key, value in adopted.items()]
+        return notes + resolve_config(cfg, classes_of(checkpoint))
+
     def dump_config(self) -> None:
-        """Left to `from_cfg`."""
+        """Left to `train`, which first makes sure that the folder is this run's."""
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
-        # MMEngine selects a GPU for each rank, even when there is none.
-        if self.launcher == "pytorch" and not torch.cuda.is_available() and not is_distributed():
-            torch.distributed.init_process_group("gloo")
-            atexit.register(_end_process_group)
+        ranks.prepare_rank(self.launcher)
         super().setup_env(env_cfg)
 
     def build_model(self, model: nn.Module | dict[str, Any]) -> nn.Module:
@@ -87,16 +124,85 @@ class DetectorRunner(FastStepRunner):
 
     def train(self) -> nn.Module:
         self._testing = False
+        folder = Path(self.work_dir)
+        resumed = _checkpoint_to_resume(self.cfg)
+        if self._resume:
+            self._load_from = str(resumed) if resumed else None
+            self._resume = bool(resumed)
+        if not self.cfg.get("overwrite"):
+            work_folder.check_is_free(folder, resumed)
         self._check_class_count(self.train_dataloader.dataset)
-        return super().train()
+        tuning.reuse_freed_memory()
+        with work_folder.holding(folder) if self.rank == 0 else nullcontext():
+            try:
+                return super().train()
+            finally:  # Or an error's message would go on the bar's line.
+                for hook in self.hooks:
+                    if isinstance(hook, ProgressBarHook) and hasattr(hook, "bar"):
+                        hook.bar.close()
+
+    def load_or_resume(self) -> None:
+        super().load_or_resume()
+        if not self._testing:
+            barrier()  # Every rank has read the checkpoint, which may be one that now goes.
+            self._claim_folder()
+
+    @master_only
+    def _claim_folder(self) -> None:
+        """Called once nothing can stop the run from starting."""
+        folder, given = Path(self.work_dir), self.given_cfg
+        goes_on_here = (
+            self._resume and Path(str(self._load_from)).resolve().parent == folder.resolve()
+        )
+        if self.cfg.get("overwrite") and not goes_on_here:
+            work_folder.clear_earlier_run(folder)
+        # Saved as given, so that its top-level settings still take effect when it is run again.
+        saved = folder / Path(given.filename or "config.py").name
+        if not (given.filename and saved.resolve() == Path(given.filename).resolve()):
+            given.pop("overwrite", None)
+            with atomic_write(saved) as temporary:
+                given.dump(temporary)
+
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        """The config sets the length and the rates; the checkpoint, where the run had got to."""
+        if not resuming.can_replay_schedule(self):
+            super().resume(filename, *args, **kwargs)
+            return
+        super().resume(filename, resume_optimizer=False, resume_param_scheduler=False)
+        checkpoint = self.__dict__.pop("_resumed")
+        last_epoch = self.max_epochs + self.cfg.get("swa_epochs", 0)
+        if isinstance(self.train_loop, EpochBasedTrainLoop):
+            if self.epoch > last_epoch:
+                raise UserError(f"{filename} is past the last epoch: raise train_cfg.max_epochs")
+            # The batch or the data may have changed the length of an epoch.
+            self.train_loop._iter = self.epoch * len(self.train_dataloader)
+        finished = self.iter >= self.max_iters and self.epoch >= last_epoch
+        resuming.check_same_data(checkpoint, filename, self, self._fingerprints, finished)
+        resuming.restore_optimizer(self, checkpoint["optimizer"])
+        resuming.replay_schedule(self)
+        if finished:
+            self.logger.warning("This run has finished. To train on, raise train_cfg.max_epochs")
 
     def prepare_test(self) -> None:
         """Check the data, load the checkpoint and, unless it may still train, fold the model."""
         self._testing = True
+        tuning.reuse_freed_memory()
+        if self.cfg.get("train_dataloader") and self._load_from and not self._has_loaded:
+            self._rebuild_for_test()
         self._check_class_count(self.test_dataloader.dataset)
         self.load_or_resume()
         if self._train_dataloader is None:
             tuning.fold_for_inference(bare_model(self))
+
+    def _rebuild_for_test(self) -> None:
+        """A checkout's own test.py builds the runner as for training, before it sees the model."""
+        cfg = without_training(self.given_cfg)
+        for note in self.resolve(cfg):
+            self.logger.info(note)
+        self.cfg.model = cfg.model
+        self.model = self.wrap_model(cfg.get("model_wrapper_cfg"), self.build_model(cfg.model))
+        self._test_evaluator = self.test_evaluator  # It may have been given another metric.
+        self._test_dataloader, self._test_loop = cfg.test_dataloader, cfg.test_cfg
 
     def test(self) -> dict[str, float]:
         self.prepare_test()
@@ -105,40 +211,37 @@ class DetectorRunner(FastStepRunner):
                 metric.out_dir = metric.out_dir or self.log_dir
         return super().test()
 
-    def load_or_resume(self) -> None:
-        if self._resume and self._load_from is None:
-            newest = resuming.newest_checkpoint(Path(self.work_dir))
-            self._load_from = str(newest) if newest else None
-        super().load_or_resume()
-
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Testing and resuming need every weight; fine-tuning needs those of the backbone."""
         checkpoint = read_checkpoint(filename)
-        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         model = bare_model(self)
-        weights = checkpoint["state_dict"]
-        unused = unfilled(model, weights)
-        if self._testing or self._resume:
-            loader = self.test_dataloader if self._testing else self.train_dataloader
-            trained, wanted = classes_of(checkpoint), tuple(loader.dataset.metainfo["classes"])
-            if trained and [n.casefold() for n in trained] != [n.casefold() for n in wanted]:
-                raise config.wrong_classes(filename, trained, wanted)
-            wrong = unused + sorted(weights.keys() - model.state_dict())
-        else:
-            wrong = [name for name in unused if name.startswith("backbone.")]
-        if wrong:
-            raise UserError(f"{filename} does not fit this config's model: {describe(wrong)}")
-        if self._resume and not self._testing and "optimizer" not in checkpoint:
+        loader = self.test_dataloader if self._testing else self.train_dataloader
+        wanted = loader.dataset.metainfo["classes"]
+        trained = classes_of(checkpoint) or wanted
+        is_fine_tuning = not (self._testing or self._resume)
+        if is_fine_tuning:
+            checkpoint["state_dict"] = weights.match_classes(
+                model, checkpoint["state_dict"], trained, wanted
+            )
+        elif folded(trained) != folded(wanted):
+            raise wrong_classes(filename, trained, wanted)
+        elif not self._testing and "optimizer" not in checkpoint:
             raise UserError(f"{filename} holds no training state; resume from an epoch_N.pth")
-        model.load_state_dict({k: v for k, v in weights.items() if k not in unused}, strict=False)
-        self.logger.info(f"Loaded {filename}" + (f", but {describe(unused)}" if unused else ""))
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        self.logger.info(f"Loading {filename}")
+        if not is_fine_tuning:
+            weights.load_all_weights(model, checkpoint["state_dict"], filename)
+        elif fresh := weights.load_fitting_weights(model, checkpoint["state_dict"], filename):
+            self.logger.info(f"Some layers start afresh: {weights.mismatch_text(fresh)}")
         _keep_plain_data(checkpoint)
         self._has_loaded = True
+        if self._resume and not self._testing:
+            self._resumed = checkpoint
         return checkpoint
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        resuming.remove_unfinished_checkpoints(Path(out_dir))
+        work_folder.remove_unfinished_checkpoints(Path(out_dir))
         with atomic_write(Path(out_dir, filename)) as temporary:
             super().save_checkpoint(out_dir, temporary.name, *args, **kwargs)
             with temporary.open("ab") as written:  # The machine may die, not only the process.
@@ -149,7 +252,12 @@ class DetectorRunner(FastStepRunner):
             resuming.seed_epoch(self.seed, self.epoch, self.rank)
         super().call_hook(fn_name, **kwargs)
         if fn_name == "before_save_checkpoint":
+            kwargs["checkpoint"]["fingerprints"] = self._fingerprints
             _keep_plain_data(kwargs["checkpoint"])
+
+    @cached_property
+    def _fingerprints(self) -> list[int]:
+        return resuming.image_fingerprints(self.train_dataloader.dataset.metainfo)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
@@ -167,8 +275,7 @@ class DetectorRunner(FastStepRunner):
 
     def _check_class_count(self, dataset: Any) -> None:
         classes = dataset.metainfo["classes"]
-        heads = {key: part for key, part in self.cfg.model.items() if key != "rpn_head"}
-        for head in config.sections(heads, "num_classes"):
+        for head in class_heads(self.cfg.model):
             if head["num_classes"] != len(classes):
                 raise UserError(
                     f"the config has num_classes={head['num_classes']}, but the dataset has "
@@ -176,11 +283,13 @@ class DetectorRunner(FastStepRunner):
                 )
 
 
-def _end_process_group() -> None:
-    """Join Gloo's threads: one that frees a tensor while Python shuts down aborts the process."""
-    gc.collect()  # A finished runner holds the group, through its model, in a reference cycle.
-    if is_distributed():
-        torch.distributed.destroy_process_group()
+def _checkpoint_to_resume(cfg: Config) -> Path | None:
+    if not cfg.get("resume"):
+        return None
+    if cfg.get("load_from"):
+        return Path(cfg.load_from).expanduser()
+    checkpoints = work_folder.checkpoints_in(Path(cfg.work_dir))
+    return checkpoints[-1] if checkpoints else None
 
 
 def _keep_plain_data(checkpoint: dict[str, Any]) -> None:

@@ -19,7 +19,8 @@ def reuse_freed_memory() -> None:
     """Stop glibc from handing large blocks back to the kernel.
 
     torch has no caching allocator for the CPU, so otherwise every activation is mapped, faulted in
-    page by page and unmapped again in every step.
+    page by page and unmapped again in every step. This holds for the whole process, so only a
+    runner does it, and never `Detector`.
     """
     if platform.libc_ver()[0] == "glibc" and not torch.cuda.is_available():
         libc = ctypes.CDLL(None)
@@ -29,13 +30,14 @@ def reuse_freed_memory() -> None:
 
 def fuse_optimizer(cfg: Config) -> None:
     """Update each parameter in one pass, where torch can."""
-    optimizer = (cfg.get("optim_wrapper") or {}).get("optimizer", {})
+    wrapper = cfg.get("optim_wrapper") or {}
+    optimizer = wrapper.get("optimizer", {})
+    kinds = ["Adam", "AdamW"]
+    # If a loss scaler skips the first step, fused SGD is left with uninitialised momentum.
+    if wrapper.get("type") != "AmpOptimWrapper":
+        kinds.append("SGD")
     supported = digit_version(torch.__version__) >= digit_version("2.4.0")
-    if (
-        supported
-        and optimizer.get("type") in ("Adam", "AdamW", "SGD")
-        and "foreach" not in optimizer
-    ):
+    if supported and optimizer.get("type") in kinds and "foreach" not in optimizer:
         optimizer.setdefault("fused", True)
 
 

@@ -26,7 +26,8 @@ class Layer:
     def __init__(self, polygons: Polygons, groups: np.ndarray) -> None:
         self.groups = groups
         self.quads: np.ndarray | None = None
-        if all(len(polygon) == 4 for polygon in polygons):
+        is_array = isinstance(polygons, np.ndarray) and polygons.shape[1:] == (4, 2)
+        if is_array or all(len(polygon) == 4 for polygon in polygons):
             polygons = self.quads = quadrilaterals(polygons)
             self.areas = np.abs(signed_areas(self.quads))
         else:
@@ -61,6 +62,13 @@ class Layer:
             over = iou > min_iou
             found.append((i[over], j[over], iou[over], (shared / self.areas[i])[over]))
         return Pairs(*map(np.concatenate, zip(*found, strict=True)))
+
+    def overlaps(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For pairs of this layer's polygons: the IoU, and the share of the first covered."""
+        shared = self._intersection(first, self, second)
+        union = self.areas[first] + self.areas[second] - shared
+        tiny = np.finfo(float).tiny
+        return shared / np.maximum(union, tiny), shared / np.maximum(self.areas[first], tiny)
 
     def _boxes(self, stride: float) -> np.ndarray:
         left, top, right, bottom = self.bounds.T

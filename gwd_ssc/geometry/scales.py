@@ -11,7 +11,7 @@ Scale = Sequence[float]  # Limits on the short side and on the long side, in eit
 Size = tuple[int, int]  # Width, height.
 
 
-def scale_factor(image_size: Size, scale: Scale) -> float:
+def scale_factor(image_size: Sequence[float], scale: Scale) -> float:
     """The largest factor that keeps the image within `scale`: (short side, long side)."""
     return min(min(scale) / min(image_size), max(scale) / max(image_size))
 

@@ -9,6 +9,7 @@ import shapely
 from gwd_ssc.errors import UserError
 from gwd_ssc.geometry.polygons import Polygons, bounds, regions
 
+PADDING = (124, 116, 104)  # ImageNet's mean colour, which normalises to zero.
 FAR = 1e9  # In pixels, beyond any image.
 MIN_INSIDE = 0.7  # An object with this share of its area in a tile, or less, is ignored there.
 
@@ -39,9 +40,12 @@ def window_starts(length: int, size: int, overlap: int) -> list[int]:
 
 
 def tile_windows(
-    image_size: tuple[int, int], sizes: Sequence[int], overlap: int | Sequence[int]
+    image_size: tuple[int, int], sizes: Sequence[int], overlap: int | Sequence[int] | None
 ) -> list[Window]:
-    """Square tiles of each size that cover a (width, height), by rows."""
+    """Square tiles of each size that cover a (width, height), by rows.
+
+    With no `overlap`, neighbouring tiles share a quarter of their side.
+    """
     windows = (
         Window(size, left, top)
         for size, shared in _grids(sizes, overlap)
@@ -71,13 +75,15 @@ def shares_inside(
     return window[share > 0], polygon[share > 0], share[share > 0]
 
 
-def _grids(sizes: Sequence[int], overlap: int | Sequence[int]) -> list[tuple[int, int]]:
+def _grids(sizes: Sequence[int], overlap: int | Sequence[int] | None) -> list[tuple[int, int]]:
     """(size, overlap) pairs."""
-    lengths, overlaps = np.array(sizes).ravel(), np.array(overlap).ravel()
+    lengths = np.ravel(sizes)
+    if lengths.dtype.kind != "i":
+        raise UserError(f"tile sizes {sizes} should be whole pixels")
+    overlaps = lengths // 4 if overlap is None else np.ravel(overlap)
     if len(overlaps) not in (1, len(lengths)):
         raise UserError(f"give one overlap, or one for each tile size: {sizes}, {overlap}")
-    whole_numbers = lengths.dtype.kind == overlaps.dtype.kind == "i"
-    if not (whole_numbers and ((overlaps >= 0) & (overlaps < lengths)).all()):
+    if not (overlaps.dtype.kind == "i" and ((overlaps >= 0) & (overlaps < lengths)).all()):
         raise UserError(
             f"tile sizes {sizes} and overlap {overlap} should be whole pixels, "
             "with each overlap from 0 to under its size"

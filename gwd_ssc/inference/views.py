@@ -1,73 +1,130 @@
-"""What a model is shown of a scene: all of it, or tiles."""
+"""What a model is shown of a scene, which is all of it or tiles, and how the views are merged."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from gwd_ssc.data import Record, Tile
-from gwd_ssc.data.tiling import PADDING
-from gwd_ssc.deploy.loading import Trained
-from gwd_ssc.errors import UserError
-from gwd_ssc.geometry.scales import scale_factor
-from gwd_ssc.geometry.windows import tile_windows
+from gwd_ssc.data.detections import Detections
+from gwd_ssc.data.records import Record, Tile
+from gwd_ssc.geometry.polygons import rotated_boxes
+from gwd_ssc.geometry.scales import Size, scale_factor
+from gwd_ssc.geometry.windows import PADDING, Window, tile_windows
+from gwd_ssc.inference.description import SMALLEST_TILE, TEXT, Description
 from gwd_ssc.inference.scenes import Scene
+from gwd_ssc.merging.duplicates import TILE_IOU, merge_models, merge_tiles
 
-WHOLE = "whole"
-# An image this much longer than any that the model trained on is a scene, not one more of them.
+_SCENE = "scene"
+# An image this much longer than any that the model trained on is not one more of them.
 _LARGER = 1.5
-# Text in a photo grows with the camera's resolution, so no photo should be tiled.
-_LARGEST_PHOTO = 8192
-_SMALLEST_TILE, _LARGEST_TILE = 32, 16384
+# Each level of a text model's tiles is this much larger than the last, up to any photo's size.
+_LEVEL_STEP, _LARGEST_PHOTO = 3, 8192
+# In the network's pixels, the height from which a text needs no closer view.
+_LEGIBLE = 32
 
 
-@dataclass(frozen=True)
-class Tiling:
-    """Images with a side longer than `above` are cut, as by `gwd_ssc.data.tile_split`."""
+class View(NamedTuple):
+    """A tile, or with no `window` the whole scene. Views of one `level` have one zoom."""
 
-    sizes: Sequence[int]
-    overlap: int | Sequence[int]
-    above: float = 0
-
-    @classmethod
-    def of(cls, model: Trained) -> "Tiling":
-        """The model's own, or else tiles in which objects are as large as in its training."""
-        if given := model.settings.get("tiling"):
-            sizes = np.ravel(given.get("sizes", 0))
-            if not (
-                sizes.dtype.kind == "i"
-                and _SMALLEST_TILE <= sizes.min() <= sizes.max() <= _LARGEST_TILE
-            ):
-                raise UserError(
-                    f"tiling.sizes must be from {_SMALLEST_TILE} to {_LARGEST_TILE} pixels"
-                )
-            return cls(sizes.tolist(), given.get("overlap", (sizes // 4).tolist()))
-        scale = model.scale
-        seen = model.settings.get("image_sizes") or {"median": scale, "longest": 2 * max(scale)}
-        side = max(_SMALLEST_TILE, round(min(scale) / scale_factor(seen["median"], scale)))
-        above = max(_LARGER * seen["longest"], _LARGEST_PHOTO if model.finds_text else 0)
-        return cls([side], side // 4, above)
-
-    def count(self, size: tuple[int, int]) -> int:
-        return len(tile_windows(size, self.sizes, self.overlap)) if max(size) > self.above else 1
-
-    def views(self, scene: Scene) -> Iterator[tuple[Record, np.ndarray | None]]:
-        """Where each view lies, and its pixels unless it holds no data."""
-        width, height = scene.size
-        if max(scene.size) <= self.above:
-            yield Record(WHOLE), scene.read(0, 0, width, height)
-            return
-        for window in tile_windows(scene.size, self.sizes, self.overlap):
-            size, left, top = window
-            pixels = scene.read(left, top, min(size, width - left), min(size, height - top))
-            place = Record(window.name, tile=Tile(WHOLE, left, top), seams=window.seams(scene.size))
-            yield place, None if pixels is None else _padded(pixels, size)
+    window: Window | None
+    level: int = 0
 
 
-def _padded(pixels: np.ndarray, size: int) -> np.ndarray:
-    """Always a copy, so that a waiting tile does not keep its whole scene in memory."""
-    if pixels.shape[:2] == (size, size):
+def plan_views(size: Size, description: Description) -> list[View]:
+    """The model's own tiles, or else views in which objects are as large as in its training.
+
+    A large image of text may be a page of small words or a sharp photo of large ones, so it is
+    seen at several zooms, from the closest to the whole image.
+    """
+    tiling = description.tiling
+    if max(size) <= largest_whole_side(description):
+        return [View(None)]
+    if tiling.sizes:
+        return [View(window) for window in tile_windows(size, tiling.sizes, tiling.overlap)]
+    side = _familiar_side(description)
+    views = [View(window) for window in tile_windows(size, [side], tiling.overlap)]
+    if description.task != TEXT:
+        return views
+    level = 1
+    while (side := side * _LEVEL_STEP) * _LARGER < min(max(size), _LARGEST_PHOTO):
+        views += [View(window, level) for window in tile_windows(size, [side], None)]
+        level += 1
+    return [*views, View(None, level)] if max(size) <= _LARGEST_PHOTO else views
+
+
+def largest_whole_side(description: Description) -> float:
+    """An image with a longer side than this is cut into tiles."""
+    if description.tiling.above is not None:
+        return description.tiling.above
+    if description.tiling.sizes:
+        return 0
+    if description.image_sizes:
+        return _LARGER * description.image_sizes["longest"]
+    return _LARGER * 2 * max(description.largest_scale)
+
+
+def read_view(scene: Scene, view: View) -> np.ndarray | None:
+    """Its RGB bytes, or None if it holds no data."""
+    width, height = scene.size
+    if view.window is None:
+        return scene.read(0, 0, width, height)
+    side, left, top = view.window
+    pixels = scene.read(left, top, min(side, width - left), min(side, height - top))
+    if pixels is None:
+        return None
+    # Always a copy, so that a waiting tile does not keep its whole scene in memory.
+    if pixels.shape[:2] == (side, side):
         return pixels.copy()
-    tile = np.full((size, size, 3), PADDING, dtype=np.uint8)
+    tile = np.full((side, side, 3), PADDING, dtype=np.uint8)
     tile[: pixels.shape[0], : pixels.shape[1]] = pixels
     return tile
+
+
+def merge_views(
+    found: Mapping[View, Detections], size: Size, description: Description
+) -> Detections:
+    """The detections of each view as those of the scene, by falling score."""
+    iou = description.thresholds.overlap if description.task == TEXT else TILE_IOU
+    levels: dict[int, dict[View, Detections]] = defaultdict(dict)
+    for view, detections in found.items():
+        levels[view.level][view] = detections
+    opinions = []
+    for level, by_view in levels.items():
+        opinion = _merge_level(by_view, size, iou)
+        if level + 1 in levels:
+            wider_view = next(iter(levels[level + 1]))
+            opinion = _too_small_for(wider_view, opinion, size, description)
+        opinions.append(opinion)
+    return merge_models(opinions, iou)
+
+
+def _familiar_side(description: Description) -> int:
+    """The side of a tile that the model scales as it scaled its training images."""
+    scale = description.largest_scale
+    median = description.image_sizes["median"] if description.image_sizes else scale
+    return max(SMALLEST_TILE, round(min(scale) / scale_factor(median, scale)))
+
+
+def _merge_level(by_view: dict[View, Detections], size: Size, iou: float) -> Detections:
+    records, by_id = [], {}
+    for (window, _), found in by_view.items():
+        if window is None:
+            return found
+        if len(found):
+            tile = Tile(_SCENE, window.left, window.top)
+            records.append(Record(window.name, tile=tile, seams=window.seams(size)))
+            by_id[window.name] = found
+    return merge_tiles(records, by_id, iou).get(_SCENE, Detections([], np.zeros(0)))
+
+
+def _too_small_for(
+    view: View, found: Detections, size: Size, description: Description
+) -> Detections:
+    """The texts that `view` may have missed. A close view shows only letters of the others."""
+    if not len(found):
+        return found
+    view_size = size if view.window is None else (view.window.size, view.window.size)
+    zoom = scale_factor(view_size, description.largest_scale)
+    heights = rotated_boxes(found.polygons)[:, 3]
+    return found.take(np.flatnonzero(heights * zoom < _LEGIBLE))

@@ -7,13 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from gwd_ssc.data.detections import Detections, concatenate, validate
-from gwd_ssc.data.records import Record
+from gwd_ssc.data.records import Record, Tile
 from gwd_ssc.errors import UserError
-from gwd_ssc.geometry.greedy import survivors
+from gwd_ssc.geometry.greedy import suppress
+from gwd_ssc.geometry.nms import polygon_nms
 from gwd_ssc.geometry.overlap import Layer
 from gwd_ssc.merging.seams import CUT_DISCOUNT, PART_OF, are_cut, join_pieces
 
 TILE_IOU = 0.1  # As in DOTA's toolkit.
+# Above this IoU, two classes are taken to name one object. A ship in a harbour is far below it.
+_ONE_OBJECT_IOU = 0.5
 
 
 def merge_tiles(
@@ -38,11 +41,12 @@ def merge_tiles(
         else:
             merged[image_id] = found
     for image_id, tiles in parts.items():
-        whole, cut = _gather(tiles)
+        whole, cut = _gather(tiles, iou_threshold)
         found = concatenate([whole, cut])
         is_cut = np.arange(len(found)) >= len(whole)
         priority = found.scores_or_ones() * np.where(is_cut, CUT_DISCOUNT, 1)
-        merged[image_id] = _suppress(found, priority, iou_threshold, is_cut)
+        sources = np.arange(len(found))
+        merged[image_id] = _drop_duplicates(found, priority, iou_threshold, is_cut, sources)
     return merged
 
 
@@ -53,44 +57,82 @@ def merge_models(opinions: Sequence[Detections], iou_threshold: float) -> Detect
     found = concatenate(opinions)
     sources = np.repeat(np.arange(len(opinions)), list(map(len, opinions)))
     may_be_part = np.ones(len(found), dtype=bool)
-    return _suppress(found, found.scores_or_ones(), iou_threshold, may_be_part, sources)
+    return _drop_duplicates(found, found.scores_or_ones(), iou_threshold, may_be_part, sources)
 
 
-def _gather(tiles: list[tuple[Record, Detections]]) -> tuple[Detections, Detections]:
+def keep_best_class(found: Detections) -> Detections:
+    """By falling score, without the detections that lie on a better one of another class."""
+    found = found.ranked()
+    classes = _class_numbers(found)
+    if not classes.any():
+        return found
+    layer = Layer(found.polygons, np.zeros(len(found)))
+
+    def conflicts(better: np.ndarray, worse: np.ndarray) -> np.ndarray:
+        iou, _ = layer.overlaps(worse, better)
+        return (iou > _ONE_OBJECT_IOU) & (classes[better] != classes[worse])
+
+    return found.take(np.flatnonzero(suppress(layer.bounds, layer.groups, conflicts)))
+
+
+def _gather(
+    tiles: list[tuple[Record, Detections]], iou_threshold: float
+) -> tuple[Detections, Detections]:
     """In the whole image's pixels: the detections that are clear of the seams, and the others."""
     moved = []
     frames: list[np.ndarray] = [np.zeros((0, 4))]
     # Sorted, so that tied scores do not depend on the order in which the tiles were tested.
     for record, found in sorted(tiles, key=lambda pair: (pair[0].tile, pair[0].seams)):
         if record.tile and len(found):
-            to_whole, shapes = record.tile.to_whole, found.polygons
-            shapes = (
-                to_whole(shapes) if isinstance(shapes, np.ndarray) else [*map(to_whole, shapes)]
-            )
-            moved.append(replace(found, polygons=shapes))
-            frame = to_whole(np.reshape(record.seams, (2, 2))).ravel()
+            moved.append(_in_whole_image(found, record.tile))
+            frame = record.tile.to_whole(np.reshape(record.seams, (2, 2))).ravel()
             frames.append(np.broadcast_to(frame, (len(found), 4)))
     found, seams = concatenate(moved), np.concatenate(frames)
-    cut = are_cut(found, seams)
-    pieces = found.take(np.flatnonzero(cut))
-    return found.take(np.flatnonzero(~cut)), join_pieces(
-        pieces, seams[cut]
-    ) if cut.any() else pieces
+    is_cut = are_cut(found, seams)
+    whole = found.take(np.flatnonzero(~is_cut))
+    cut = np.flatnonzero(is_cut)
+    if not len(cut):
+        return whole, found.take(cut)
+    # Joining compares every touching pair, so a tile's own duplicates must go first.
+    cut = cut[_distinct_in_tile(found.take(cut), seams[cut], iou_threshold)]
+    return whole, join_pieces(found.take(cut), seams[cut])
 
 
-def _suppress(
+def _in_whole_image(found: Detections, tile: Tile) -> Detections:
+    if isinstance(found.polygons, np.ndarray):
+        return replace(found, polygons=tile.to_whole(found.polygons))
+    return replace(found, polygons=[tile.to_whole(polygon) for polygon in found.polygons])
+
+
+def _distinct_in_tile(found: Detections, frames: np.ndarray, iou_threshold: float) -> np.ndarray:
+    """The indices, in order, of those that NMS within their own tile and class keeps."""
+    keys = np.column_stack([frames, _class_numbers(found)])
+    groups = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+    order = np.argsort(-found.scores_or_ones(), kind="stable")
+    stays = polygon_nms(found.take(order).polygons, groups[order], iou_threshold)
+    return np.sort(order[stays])
+
+
+def _drop_duplicates(
     found: Detections,
     priority: np.ndarray,
     iou_threshold: float,
     may_be_part: np.ndarray,
-    sources: np.ndarray | None = None,
+    sources: np.ndarray,
 ) -> Detections:
+    """By falling score. Detections with the same number in `sources` leave each other alone."""
     order = np.argsort(-priority, kind="stable")
-    found = found.take(order)
-    classes = np.unique(found.labels or [""] * len(found), return_inverse=True)[1]
-    layer = Layer(found.polygons, classes)
-    worse, better, iou, covered = layer.pairs(min_iou=0 if may_be_part.any() else iou_threshold)
-    same = (iou > iou_threshold) | (may_be_part[order[worse]] & (covered > PART_OF))
-    if sources is not None:
-        same &= sources[order[worse]] != sources[order[better]]
-    return found.take(np.flatnonzero(survivors(len(found), better[same], worse[same]))).ranked()
+    found, may_be_part, sources = found.take(order), may_be_part[order], sources[order]
+    layer = Layer(found.polygons, _class_numbers(found))
+
+    def conflicts(better: np.ndarray, worse: np.ndarray) -> np.ndarray:
+        iou, covered = layer.overlaps(worse, better)
+        is_part = may_be_part[worse] & (covered > PART_OF)
+        return ((iou > iou_threshold) | is_part) & (sources[better] != sources[worse])
+
+    stays = suppress(layer.bounds, layer.groups, conflicts)
+    return found.take(np.flatnonzero(stays)).ranked()
+
+
+def _class_numbers(found: Detections) -> np.ndarray:
+    return np.unique(found.labels or [""] * len(found), return_inverse=True)[1]

@@ -1,5 +1,6 @@
 """The registered metric: `gwd_ssc.scoring` behind MMEngine's interface."""
 
+import logging
 import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,10 +13,14 @@ from mmengine.registry import METRICS
 
 from gwd_ssc import data, scoring
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.boxes import box_corners
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.merging.duplicates import TILE_IOU
-from gwd_ssc.ops.boxes import rotated_to_corners
 from gwd_ssc.plugin.datasets import load_source
+
+# MMEngine's name for gathering without files, which suits Gloo too. Its "cpu" writes them into the
+# current folder, which several nodes need not share.
+_THROUGH_THE_GROUP = "gpu"
 
 
 def detections_of(predicted: Mapping[str, Any], classes: Sequence[str]) -> scoring.Detections:
@@ -23,7 +28,7 @@ def detections_of(predicted: Mapping[str, Any], classes: Sequence[str]) -> scori
     if "polygons" in predicted:
         polygons = predicted["polygons"]
     else:
-        polygons = rotated_to_corners(get_box_tensor(predicted["bboxes"]).cpu().double()).numpy()
+        polygons = box_corners(get_box_tensor(predicted["bboxes"]).cpu().numpy())
     labels = [classes[label] for label in predicted["labels"].tolist()]
     return scoring.Detections(polygons, predicted["scores"].cpu().double().numpy(), labels)
 
@@ -52,7 +57,7 @@ class OfficialMetric(BaseMetric):
         out_dir: str | None = None,
         merge_iou: float = TILE_IOU,
         prefix: str | None = None,
-        collect_device: str = "cpu",
+        collect_device: str = _THROUGH_THE_GROUP,
         **options: Any,
     ) -> None:
         super().__init__(collect_device, prefix or "official")
@@ -88,6 +93,9 @@ class OfficialMetric(BaseMetric):
         self.evaluation = scoring.evaluate(protocol, truth, submitted, classes, **self.options)
         result = self.evaluation.result
         print_log(f"\n{scoring.format_table(result)}", "current")
+        if unscored := [name for name in classes if name not in result.get("AP", classes)]:
+            message = f"Not scored, since these images have none: {', '.join(unscored)}"
+            print_log(message, "current", logging.WARNING)
         return {name: value for name, value in result.items() if isinstance(value, float)}
 
 
@@ -95,7 +103,7 @@ class SavePredictions(BaseMetric):
     """Pickles each image's `pred_instances` with its meta information, for `--out`."""
 
     def __init__(self, path: str) -> None:
-        super().__init__(prefix="saved")
+        super().__init__(_THROUGH_THE_GROUP, prefix="saved")
         self.path = path
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:

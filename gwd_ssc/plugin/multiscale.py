@@ -3,17 +3,36 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from mmdet.models import BaseDetector
 from mmdet.structures import DetDataSample, SampleList
+from mmdet.structures.bbox import get_box_tensor
 from mmengine.model import stack_batch
 from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
-from gwd_ssc.geometry.scales import Scale, check_scales, scale_factor, scaled_size
+from gwd_ssc.geometry.boxes import rescale_boxes
+from gwd_ssc.geometry.scales import Scale, Size, check_scales, scale_factor, scaled_size
+from gwd_ssc.inference.backend import Candidates
 
 
-def rescaled(
+def to_candidates(found: InstanceData) -> Candidates:
+    """MMDetection's tensors as arrays."""
+    found = found.detach().cpu()
+    boxes = get_box_tensor(found.bboxes).float().numpy()
+    mask_probs = found.mask_probs.float().numpy() if "mask_probs" in found else None
+    return Candidates(boxes, found.scores.float().numpy(), found.labels.numpy(), mask_probs)
+
+
+def blank_samples(count: int, size: Size) -> SampleList:
+    """What a detector needs to know of images that nobody will rescale."""
+    width, height = size
+    meta = {"img_shape": (height, width), "ori_shape": (height, width), "scale_factor": (1.0, 1.0)}
+    return [DetDataSample(metainfo=meta) for _ in range(count)]
+
+
+def rescaled_image(
     model: BaseDetector, image: Tensor, sample: DetDataSample, scale: Scale
 ) -> tuple[Tensor, DetDataSample]:
     """One preprocessed (C, H, W) image as a batch at another scale, with the sample to match."""
@@ -28,7 +47,7 @@ def rescaled(
 
 
 class MultiScale(BaseDetector):
-    """Predicts in three steps, of which an exported network takes over the first.
+    """Predicts in three steps, of which the first is all that a backend or an exported graph does.
 
     Args:
         test_scales: (short side, long side) limits, applied to the image that the test pipeline
@@ -42,9 +61,6 @@ class MultiScale(BaseDetector):
 
     def propose(self, batch: Tensor, samples: SampleList) -> list[InstanceData]:
         """Each image's candidates, in the pixels of `batch`."""
-        raise NotImplementedError
-
-    def scale_boxes(self, boxes: Tensor, x: float, y: float) -> Tensor:
         raise NotImplementedError
 
     def suppress(self, candidates: InstanceData, sample: DetDataSample) -> InstanceData:
@@ -68,13 +84,16 @@ class MultiScale(BaseDetector):
         return self._at_scale(image[None], [sample], scale)[0]
 
     def _at_scale(self, batch: Tensor, samples: SampleList, scale: Scale) -> list[InstanceData]:
-        views = [rescaled(self, *given, scale) for given in zip(batch, samples, strict=True)]
+        views = [
+            rescaled_image(self, image, sample, scale)
+            for image, sample in zip(batch, samples, strict=True)
+        ]
         batch = stack_batch([images[0] for images, _ in views])
         return self._in_original_pixels(batch, [sample for _, sample in views])
 
     def _in_original_pixels(self, batch: Tensor, samples: SampleList) -> list[InstanceData]:
-        proposed = self.propose(batch, samples)
+        proposed = [found.detach().cpu() for found in self.propose(batch, samples)]
         for found, sample in zip(proposed, samples, strict=True):
             x, y = sample.get("scale_factor", (1, 1))
-            found.bboxes = self.scale_boxes(found.bboxes, 1 / x, 1 / y)
+            found.bboxes = torch.from_numpy(rescale_boxes(found.bboxes.numpy(), 1 / x, 1 / y))
         return proposed

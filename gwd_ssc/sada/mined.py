@@ -1,7 +1,7 @@
 """The file of mined negative crops."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,13 @@ def write_mined(path: Path, pyramid: Pyramid, crops: Sequence[Crop], ids: Sequen
         temporary.write_text(json.dumps(content))
 
 
-def read_mined(path: Path, pyramid: Pyramid, ids: Sequence[str]) -> list[Crop]:
-    """The crops, with each image named by its position in `ids`."""
+def read_mined(
+    path: Path, pyramid: Pyramid, ids: Sequence[str], left_out: Collection[str] = ()
+) -> list[Crop]:
+    """The crops, with each image named by its position in `ids`.
+
+    Those of the images in `left_out`, which this run validates on, are not used.
+    """
     content = read_file(path).json()
     positions = {image_id: position for position, image_id in enumerate(ids)}
     try:
@@ -34,6 +39,8 @@ def read_mined(path: Path, pyramid: Pyramid, ids: Sequence[str]) -> list[Crop]:
                 raise UserError(f"{path} was mined with {key}={content[key]}, not {value}")
         crops = []
         for number, (image_id, level, x, y) in enumerate(content["crops"], 1):
+            if image_id in left_out:
+                continue
             if image_id not in positions:
                 raise UserError(f"{path}, crop {number}: the dataset has no image {image_id!r}")
             if not (0 <= level < len(pyramid.scales) and x >= 0 and y >= 0):

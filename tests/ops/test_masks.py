@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import shapely
 import torch
+from gwd_ssc.ops.mask_shapes import largest_outline, paste_mask
 from torch.nn.functional import grid_sample
 
 from gwd_ssc.ops import mask_nms
-from gwd_ssc.ops.mask_shapes import largest_outline, paste_mask
 
 
 def blobs(count):

@@ -8,7 +8,8 @@ from mmengine.registry import DATASETS, MODELS, TASK_UTILS
 from gwd_ssc.cli.options import parse_options
 from gwd_ssc.engine import precision, tuning
 from gwd_ssc.engine.building import build_runner
-from gwd_ssc.engine.config import complete, sections
+from gwd_ssc.engine.data_settings import resolve_config
+from gwd_ssc.settings import sections_with
 from gwd_ssc.shipped import CONFIGS, shipped_configs
 from gwd_ssc.synthetic import write_aerial
 
@@ -16,9 +17,9 @@ from gwd_ssc.synthetic import write_aerial
 @pytest.mark.parametrize("name", shipped_configs())
 def test_every_config_builds(configured, name, monkeypatch):
     cfg = configured(name, data_root="unread", classes=["a"])
-    complete(cfg)
+    resolve_config(cfg)
     assert "'$" not in repr([cfg.train_dataloader, cfg.test_dataloader, cfg.get("custom_hooks")])
-    for section in sections([cfg.train_dataloader, cfg.test_dataloader], "pipeline"):
+    for section in sections_with([cfg.train_dataloader, cfg.test_dataloader], "pipeline"):
         assert Compose(section.pipeline).transforms
     assert DATASETS.get(cfg.test_dataloader.dataset.type)
     # Drawing random weights is most of the time that building takes.
@@ -60,7 +61,7 @@ def test_full_size_pipelines_run(configured, request, name, data):
     cfg = configured(
         name, dataset_type=kind, data_root=str(request.getfixturevalue(data)), train_split="train"
     )
-    complete(cfg)
+    resolve_config(cfg)
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     items = [dataset[index] for index in range(6)]
     assert all(item["inputs"].shape[0] == 3 and item["inputs"].shape[1] >= 512 for item in items)
@@ -88,7 +89,7 @@ def test_difficult_flat_and_absent_objects_train(configured, tmp_path):
 @pytest.mark.parametrize("name", ["demo_aerial", "demo_text"])
 def test_folding_and_mixed_precision_keep_the_outputs(configured, name):
     cfg = configured(name, classes=["a"])
-    complete(cfg)
+    resolve_config(cfg)
     torch.manual_seed(0)
     model, images = MODELS.build(cfg.model), torch.randn(2, 3, 64, 96)
     model.extract_feat(images)  # Moves the batch norms' statistics.

@@ -12,12 +12,12 @@ from mmengine.structures import InstanceData
 from mmrotate.models.task_modules import DeltaXYWHTRBBoxCoder
 from mmrotate.structures import QuadriBoxes, RotatedBoxes
 
-from gwd_ssc.engine.config import sections
 from gwd_ssc.ops import assign_by_gaussian, focal_loss, rotated_iou, squared_gwd
 from gwd_ssc.ops.assignment import BACKGROUND, IGNORED, BatchObjects
 from gwd_ssc.ops.gaussian_assign import nearest_anchors
 from gwd_ssc.plugin.assigner import BatchPriors, GaussianAssigner, SparseMaxIoUAssigner
 from gwd_ssc.plugin.oriented import CrowdSampler, GaussianBoxCoder, RandomView
+from gwd_ssc.settings import sections_with
 
 STOCK = {
     "SparseRetinaHead": "mmdet.RetinaHead",
@@ -73,10 +73,10 @@ def test_losses_and_gradients_are_the_stock_heads(
     narrow = {"model.backbone.init_cfg": None, "model.backbone.base_channels": 16}
     cfg = configured(name, **narrow, **options)
     cfg.model.neck.in_channels = [32, 64, 128]
-    for head in sections(cfg.model, "num_classes"):
+    for head in sections_with(cfg.model, "num_classes"):
         head["num_classes"] = 3
     stock_cfg = copy.deepcopy(cfg.model)
-    for part in sections(stock_cfg, "type"):
+    for part in sections_with(stock_cfg, "type"):
         part["type"] = STOCK.get(part["type"], part["type"])
     torch.manual_seed(0)
     ours, stock = (MODELS.build(one).to(device) for one in (cfg.model, stock_cfg))

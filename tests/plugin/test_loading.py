@@ -7,7 +7,7 @@ import pytest
 from mmengine.registry import DATASETS
 from PIL import ExifTags, Image
 
-from gwd_ssc.engine.config import complete
+from gwd_ssc.engine.data_settings import resolve_config
 from gwd_ssc.errors import UserError
 from gwd_ssc.io import reduced
 from gwd_ssc.io.images import read_image
@@ -117,7 +117,7 @@ def test_crops_of_a_large_photo_keep_pixels_and_labels_together(configured, writ
     cfg.crop_size, cfg.sada_ranges = 384, [(0, None)] * 2
     if flip_first:
         cfg.train_pipeline.insert(2, dict(type="RandomFlip", prob=1.0))
-    complete(cfg)
+    resolve_config(cfg)
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     assert (dataset.may_reduce, dataset.cutter.reduction((1600, 1600))) == (not flip_first, 4)
     for crop in dataset.plan.crops_of(0, epoch=0):

@@ -12,8 +12,9 @@ from mmengine.registry import DATASETS, MODELS
 from mmengine.structures import InstanceData
 from torch.nn.functional import binary_cross_entropy
 
-from gwd_ssc.engine.building import build_runner, build_test_runner
-from gwd_ssc.engine.config import complete
+from gwd_ssc.deploy.testing import build_test_runner
+from gwd_ssc.engine.building import build_runner
+from gwd_ssc.engine.data_settings import resolve_config
 from gwd_ssc.errors import UserError
 from gwd_ssc.ops import dice_loss, ssc_loss
 from gwd_ssc.plugin import mmcv_ext, text
@@ -132,7 +133,7 @@ def test_a_jittered_crop_s_polygons_lie_on_their_pixels():
 
 def test_every_real_word_counts_in_some_crop(configured, shared_data):
     cfg = configured("mask_rcnn_r50_fpn_icdar2015", data_root=str(shared_data / "icdar2015"))
-    complete(cfg)
+    resolve_config(cfg)
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     for image in range(0, 700, 20):
         crops = dataset.plan.crops_of(image, epoch=1)
@@ -173,7 +174,7 @@ def test_scales_are_gathered_in_original_pixels_and_suppressed_once(configured, 
     cfg = configured(
         "demo_text", data_root=str(text_data), **{"model.test_cfg.rcnn.score_thr": 0.0}
     )
-    complete(cfg)
+    resolve_config(cfg)
     image = pseudo_collate([DATASETS.build(cfg.test_dataloader.dataset)[0]])
     torch.manual_seed(0)
     model = MODELS.build(cfg.model).eval()

@@ -1,7 +1,6 @@
 # Oriented boxes.
 _base_ = "splits.py"
 
-tiling = dict()  # For large images, such as dict(sizes=[600], overlap=150).
 image_scale = (800, 800)
 rotate_prob = 0.0
 grey_prob = 0.0
@@ -31,7 +30,16 @@ test_pipeline = [
     dict(_resize, type="mmdet.Resize", scale="$image_scale"),
     dict(
         type="mmdet.PackDetInputs",
-        meta_keys=("img_id", "img_path", "exif", "tile", "ori_shape", "img_shape", "scale_factor"),
+        meta_keys=(
+            "img_id",
+            "img_path",
+            "exif",
+            "pixel_rule",
+            "tile",
+            "ori_shape",
+            "img_shape",
+            "scale_factor",
+        ),
     ),
 ]
 
@@ -41,9 +49,7 @@ train_dataloader = dict(
     dataset=dict(
         type="RepeatDataset",
         times="$repeats",
-        dataset=dict(tiling="$tiling", pipeline="$train_pipeline"),
+        dataset=dict(pipeline="$train_pipeline"),
     ),
 )
-val_dataloader = dict(dataset=dict(tiling="$tiling"))
-test_dataloader = dict(dataset=dict(tiling="$tiling"))
 del _resize

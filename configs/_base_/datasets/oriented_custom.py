@@ -1,10 +1,8 @@
-# Your own folder. About a tenth of the training images is held out for validation.
+# Your own folder, in any format. It validates on its own split, or else on a held-out tenth.
 _base_ = "oriented.py"
 
-dataset_type = "DOTAFolder"  # Or YOLOOBB, COCOPolygons, LabelMe.
+dataset_type = "auto"
 image_scale = (512, 512)
-train_subset = (0, 0.9)
-val_split = "train"
-val_subset = (0.9, 1)
-workers = 0
+val_split = "auto"
+workers = "auto"
 train_dataloader = dict(batch_size=4)

@@ -17,7 +17,7 @@ test_pipeline = [
     dict(type="LoadImage"),
     dict(
         type="PackDetInputs",
-        meta_keys=("img_id", "img_path", "exif", "tile", "ori_shape", "img_shape"),
+        meta_keys=("img_id", "img_path", "exif", "pixel_rule", "tile", "ori_shape", "img_shape"),
     ),
 ]
 train_dataloader = dict(

@@ -59,5 +59,6 @@ model = dict(
         allowed_border=-1,
         pos_weight=-1,
     ),
-    test_cfg=dict(nms_pre=2000, score_thr=0.05, nms=dict(iou_threshold=0.1), max_per_img=2000),
+    # -1 is no limit: any fixed number would lose objects in a dense enough image.
+    test_cfg=dict(nms_pre=-1, score_thr=0.05, nms=dict(iou_threshold=0.1), max_per_img=-1),
 )

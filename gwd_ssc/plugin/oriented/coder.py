@@ -9,6 +9,7 @@ from mmrotate.structures import RotatedBoxes
 from torch import Tensor
 
 from gwd_ssc.ops.gaussian_coding import decode_gaussian, encode_gaussian
+from gwd_ssc.ops.selection import clip_centres
 
 
 @TASK_UTILS.register_module()
@@ -29,6 +30,5 @@ class GaussianBoxCoder(BaseBBoxCoder):
         """With a (height, width), centres stay in the image, as in stock coders and in ONNX."""
         boxes = decode_gaussian(get_box_tensor(bboxes), bboxes_pred)
         if max_shape is not None:
-            boxes[:, 0] = boxes[:, 0].clamp(0, max_shape[1] - 1)
-            boxes[:, 1] = boxes[:, 1].clamp(0, max_shape[0] - 1)
+            boxes = clip_centres(boxes, boxes.new_tensor(max_shape[:2]))
         return RotatedBoxes(boxes, clone=False)

@@ -1,7 +1,9 @@
 """The stock detectors, with `test_scales`, and with exact rescaling and NMS on every stack."""
 
+import sys
 from typing import Any
 
+import torch
 from mmdet.models import RetinaNet
 from mmdet.structures import DetDataSample, SampleList
 from mmdet.structures.bbox import get_box_tensor
@@ -11,19 +13,22 @@ from mmengine.structures import InstanceData
 from mmrotate.models import RefineSingleStageDetector
 from torch import Tensor
 
-from gwd_ssc.ops import rotated_nms
-from gwd_ssc.ops.boxes import rescale_rotated
-from gwd_ssc.plugin.multiscale import MultiScale
 from gwd_ssc.plugin.oriented.training import BatchTraining
+from gwd_ssc.inference.postprocessing import select_objects
+from gwd_ssc.plugin.multiscale import MultiScale, to_candidates
 
 
 class _ExactNMS(MultiScale):
     """Takes NMS over from the heads, which can only call the ops inside mmcv."""
 
     def __init__(self, *, test_cfg: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(test_cfg=ConfigDict(test_cfg, nms=None, max_per_img=None), **kwargs)
+        # MMDetection's heads would take a limit of -1 to mean all but one.
+        nms_pre = _limit(test_cfg.get("nms_pre")) or sys.maxsize
+        for_heads = ConfigDict(test_cfg, nms=None, nms_pre=nms_pre, max_per_img=None)
+        super().__init__(test_cfg=for_heads, **kwargs)
         self.iou_threshold = test_cfg["nms"]["iou_threshold"]
-        self.max_per_img = test_cfg["max_per_img"]
+        self.nms_pre = _limit(test_cfg.get("nms_pre"))
+        self.max_per_img = _limit(test_cfg.get("max_per_img"))
 
     def propose(self, batch: Tensor, samples: SampleList) -> list[InstanceData]:
         stock = super(MultiScale, self).predict(batch, samples, rescale=False)
@@ -32,13 +37,13 @@ class _ExactNMS(MultiScale):
             found.bboxes = get_box_tensor(found.bboxes)
         return proposed
 
-    def scale_boxes(self, boxes: Tensor, x: float, y: float) -> Tensor:
-        return rescale_rotated(boxes, x, y)
-
     def suppress(self, candidates: InstanceData, sample: DetDataSample) -> InstanceData:
-        boxes, scores, labels = candidates.bboxes, candidates.scores, candidates.labels
-        keep = rotated_nms(boxes, scores, self.iou_threshold, labels)
-        return candidates[keep[: self.max_per_img]]
+        kept = select_objects(to_candidates(candidates), self.iou_threshold)
+        return candidates[torch.from_numpy(kept[: self.max_per_img])]
+
+
+def _limit(setting: int | None) -> int | None:
+    return None if setting == -1 else setting
 
 
 @MODELS.register_module()

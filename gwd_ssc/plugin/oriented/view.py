@@ -11,10 +11,9 @@ from mmengine.registry import HOOKS, TRANSFORMS
 from mmengine.runner import Runner
 from mmrotate.structures import QuadriBoxes
 
-from gwd_ssc.data.tiling import PADDING
 from gwd_ssc.geometry.polygons import warp_matrix
 from gwd_ssc.geometry.scales import scale_factor
-from gwd_ssc.geometry.windows import MIN_INSIDE, shares_inside
+from gwd_ssc.geometry.windows import MIN_INSIDE, PADDING, shares_inside
 
 
 @TRANSFORMS.register_module()

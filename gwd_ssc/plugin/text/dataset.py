@@ -68,7 +68,8 @@ class SADADataset(Dataset):
         return self.images.metainfo
 
     def read_negatives(self, path: Path) -> None:
-        crops = read_mined(path, self.plan.pyramid, self.ids)
+        left_out = getattr(self.images, "left_out", ())
+        crops = read_mined(path, self.plan.pyramid, self.ids, left_out)
         self.negatives = [crops[k] for k in np.random.default_rng(0).permutation(len(crops))]
 
     def crop(self, index: int) -> Crop:

@@ -6,6 +6,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from gwd_ssc.plugin.multiscale import MultiScale
+from gwd_ssc.plugin.text.proposals import propose_texts
 from gwd_ssc.plugin.text.training import TextTraining
 
 
@@ -14,13 +15,7 @@ class MultiScaleMaskRCNN(MultiScale, TextTraining):
     """`MaskRCNN` with a `TextRoIHead` and `test_scales`. The test pipeline needs no `Resize`."""
 
     def propose(self, batch: Tensor, samples: SampleList) -> list[InstanceData]:
-        x, metas = self.extract_feat(batch), [sample.metainfo for sample in samples]
-        proposals = self.rpn_head.predict(x, samples, rescale=False)
-        boxes = self.roi_head.predict_bbox(x, metas, proposals, self.test_cfg.rcnn)
-        return self.roi_head.add_masks(x, boxes)
-
-    def scale_boxes(self, boxes: Tensor, x: float, y: float) -> Tensor:
-        return boxes * boxes.new_tensor([x, y, x, y])
+        return propose_texts(self, batch, samples)
 
     def suppress(self, candidates: InstanceData, sample: DetDataSample) -> InstanceData:
         return self.roi_head.suppress(candidates, sample.ori_shape)

@@ -62,5 +62,7 @@ class TextRoIHead(StandardRoIHead):
 
     def mask_probs(self, logits: Tensor, labels: Tensor) -> Tensor:
         """From the mask head's (N, classes, d, d) logits, each box's own (N, d, d)."""
-        channel = torch.zeros_like(labels) if self.mask_head.class_agnostic else labels
-        return logits[torch.arange(labels.size(0), device=labels.device), channel].sigmoid()
+        if logits.shape[1] == 1:
+            return logits[:, 0].sigmoid()
+        channels = labels[:, None, None, None].expand(-1, 1, *logits.shape[2:])
+        return logits.gather(1, channels)[:, 0].sigmoid()

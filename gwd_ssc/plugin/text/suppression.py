@@ -1,17 +1,17 @@
 """The post-processors that turn gathered candidates into one polygon a text."""
 
-import torchvision
+import torch
 from mmengine.registry import TASK_UTILS
 from mmengine.structures import InstanceData
-from torch import Tensor
 
-from gwd_ssc.ops import mask_nms
-from gwd_ssc.ops.mask_shapes import largest_outline, paste_mask
+from gwd_ssc.inference.postprocessing import select_texts
+from gwd_ssc.plugin.multiscale import to_candidates
 
 
 class _PostProcessor:
-    def __init__(self, threshold: float, mask_thr: float = 0.5) -> None:
+    def __init__(self, threshold: float, overlap_of: str, mask_thr: float) -> None:
         self.threshold = threshold
+        self.overlap_of = overlap_of
         self.mask_thr = mask_thr
 
     def __call__(self, candidates: InstanceData) -> InstanceData:
@@ -19,20 +19,13 @@ class _PostProcessor:
 
         The result has `polygons` in place of `mask_probs`, and goes by falling score.
         """
-        candidates = candidates.cpu()
-        boxes, probs = candidates.bboxes, candidates.mask_probs
-        solid = (probs > self.mask_thr).flatten(1).any(dim=1) & (boxes[:, 2:] > boxes[:, :2]).all(1)
-        candidates = candidates[solid]
-        kept = candidates[self.keep(candidates)]
-        polygons = [
-            largest_outline(probs, box, self.mask_thr)
-            for probs, box in zip(kept.pop("mask_probs"), kept.bboxes.tolist(), strict=True)
-        ]
+        rows, polygons = select_texts(
+            to_candidates(candidates), self.threshold, self.overlap_of, self.mask_thr
+        )
+        kept = candidates.cpu()[torch.from_numpy(rows)]
+        kept.pop("mask_probs")
         kept.polygons = polygons
         return kept
-
-    def keep(self, candidates: InstanceData) -> Tensor:
-        raise NotImplementedError
 
 
 @TASK_UTILS.register_module()
@@ -44,19 +37,14 @@ class MaskNMS(_PostProcessor):
     """
 
     def __init__(self, threshold: float, over: str = "smaller", mask_thr: float = 0.5) -> None:
-        super().__init__(threshold, mask_thr)
-        self.over = over
-
-    def keep(self, candidates: InstanceData) -> Tensor:
-        shapes = zip(candidates.mask_probs, candidates.bboxes.tolist(), strict=True)
-        pasted = [paste_mask(probs, box, self.mask_thr) for probs, box in shapes]
-        patches, origins = [patch for patch, _ in pasted], [origin for _, origin in pasted]
-        return mask_nms(patches, candidates.scores, self.threshold, origins, self.over)
+        if over not in ("smaller", "union"):
+            raise ValueError(f"over must be 'smaller' or 'union', got {over!r}")
+        super().__init__(threshold, over, mask_thr)
 
 
 @TASK_UTILS.register_module()
 class BoxNMS(_PostProcessor):
     """Table VI's box NMS: suppresses by the IoU of upright boxes."""
 
-    def keep(self, candidates: InstanceData) -> Tensor:
-        return torchvision.ops.nms(candidates.bboxes, candidates.scores, self.threshold)
+    def __init__(self, threshold: float, mask_thr: float = 0.5) -> None:
+        super().__init__(threshold, "boxes", mask_thr)

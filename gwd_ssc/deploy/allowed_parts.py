@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 import mmcv.ops
-from mmengine.registry import MODELS, TASK_UTILS, TRANSFORMS
+from mmengine.registry import MODELS, TASK_UTILS
 
 SCOPES = ("mmdet", "mmrotate")
 
@@ -25,17 +25,9 @@ _STOCK = {
     *("DeltaXYWHBBoxCoder", "DeltaXYWHTRBBoxCoder", "DeltaXYWHTHBBoxCoder"),
     *("CrossEntropyLoss", "FocalLoss", "QualityFocalLoss", "L1Loss", "SmoothL1Loss"),
     *("GDLoss", "GDLoss_v1", "RotatedIoULoss"),
-    *("BN", "SyncBN", "GN", "ReLU", "SiLU", "DCN", "DCNv2", "Resize", "Pad"),
+    *("BN", "SyncBN", "GN", "ReLU", "SiLU", "DCN", "DCNv2"),
 }
 _NMS = {"nms": mmcv.ops.nms, "nms_rotated": mmcv.ops.nms_rotated, "soft_nms": mmcv.ops.soft_nms}
-_TRAINING_ONLY = ("init_cfg", "pretrained", "train_cfg", "batch_augments")
-
-
-def for_testing(node: Any) -> Any:
-    """A copy of part of a config, without what only training needs."""
-    if isinstance(node, dict):
-        return {k: None if k in _TRAINING_ONLY else for_testing(value) for k, value in node.items()}
-    return type(node)(map(for_testing, node)) if isinstance(node, list | tuple) else node
 
 
 def vetted(node: Any, key: str = "") -> Any:
@@ -53,8 +45,7 @@ def vetted(node: Any, key: str = "") -> Any:
         if not (isinstance(node, str) and _is_known(node)):
             raise ValueError(f"the type {node!r}")
     elif isinstance(node, list | tuple):
-        # JSON has no tuples, and mmcv takes a size only as one.
-        return (tuple if key in ("scale", "size") else list)(map(vetted, node))
+        return [vetted(item) for item in node]
     elif isinstance(node, str) and (node in ("type", "_scope_") or not re.fullmatch(r"\w*", node)):
         raise ValueError(f"{key or 'the value'} {node!r}")
     return node
@@ -64,5 +55,5 @@ def _is_known(name: str) -> bool:
     scope, dot, bare = name.rpartition(".")
     if dot and scope not in SCOPES:
         return False
-    classes = [registry.module_dict.get(name) for registry in (MODELS, TASK_UTILS, TRANSFORMS)]
+    classes = [registry.module_dict.get(name) for registry in (MODELS, TASK_UTILS)]
     return bare in _STOCK or any(c and c.__module__.startswith("gwd_ssc.") for c in classes)
