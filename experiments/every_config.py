@@ -3,7 +3,7 @@
     python experiments/every_config.py [CONFIG ...] [--log FILE]
 
 Each runs on generated data in its dataset's original format, from random weights and with small
-images, so the scores mean nothing. A config for your own data runs once on each format it can take.
+images, so the scores mean nothing. A config for your own data runs once on four formats.
 """
 
 import argparse
@@ -27,13 +27,13 @@ from gwd_ssc.deploy.testing import build_test_runner
 from gwd_ssc.engine.building import build_runner
 from gwd_ssc.engine.config import load_config
 from gwd_ssc.engine.data_settings import resolve_config
-from gwd_ssc.plugin.datasets import BENCHMARKS
+from gwd_ssc.plugin.datasets import DATASET_TYPES
 from gwd_ssc.settings import sections_with
 from gwd_ssc.shipped import find_config, shipped_configs
 from gwd_ssc.synthetic.downloads import download, write_files
 
 STEPS = 2
-OWN_FORMATS = [name for name, (_, protocol) in BENCHMARKS.items() if protocol is None]
+OWN_FORMATS = ["DOTAFolder", "YOLOOBB", "COCOPolygons", "LabelMe"]
 SIZES = ("scale", "scales", "crop_size", "size", "test_scales", "sizes")
 COUNTS = {"nms_pre": 50, "max_per_img": 10, "num": 16}
 
@@ -74,7 +74,7 @@ def main() -> int:
 
 def variants(path: Path) -> list[tuple[str, dict[str, str]]]:
     cfg = Config.fromfile(path)
-    if cfg.data_root is None and cfg.dataset_type in OWN_FORMATS:
+    if cfg.data_root is None and cfg.dataset_type == "auto":
         return [(f"{path.stem}:{kind}", {"dataset_type": kind}) for kind in OWN_FORMATS]
     return [(path.stem, {})]
 
@@ -125,12 +125,10 @@ def run(cfg: Config, folder: Path) -> str:
 
 
 def generate_data(cfg: Config, folder: Path) -> None:
-    # A held-out share needs enough names for some to hash into it.
-    count = 2 if tuple(cfg.val_subset) == (0, 1) else 40
     for prefix in ("", "test_"):
-        if kind := BENCHMARKS.get(cfg.get(f"{prefix}dataset_type")):
-            files = download(kind[0], ("train", "val", "test"), count)
-            cfg[f"{prefix}data_root"] = str(write_files(folder / kind[0], files))
+        if kind := DATASET_TYPES.get(cfg.get(f"{prefix}dataset_type")):
+            files = download(kind, ("train", "val", "test"), 2)
+            cfg[f"{prefix}data_root"] = str(write_files(folder / kind, files))
 
 
 def shorten(cfg: Config) -> None:

@@ -63,7 +63,7 @@ def random_boxes():
 def aerial_data(tmp_path_factory):
     from gwd_ssc.synthetic import write_aerial
 
-    root = tmp_path_factory.mktemp("aerial")
+    root = tmp_path_factory.mktemp("aerial_data")
     write_aerial(root / "train", 8, seed=0)
     write_aerial(root / "test", 3, seed=1)
     return root
@@ -73,7 +73,7 @@ def aerial_data(tmp_path_factory):
 def text_data(tmp_path_factory):
     from gwd_ssc.synthetic import write_text
 
-    root = tmp_path_factory.mktemp("text")
+    root = tmp_path_factory.mktemp("text_data")
     write_text(root / "train", 6, seed=0)
     write_text(root / "test", 2, seed=1)
     return root
@@ -139,3 +139,44 @@ def demo(tmp_path_factory):
 @pytest.fixture
 def write(tmp_path):
     return partial(write_files, tmp_path / "root")
+
+
+@pytest.fixture(autouse=True)
+def no_scope_left_over():
+    """MMEngine's default scope is global, and decides which class a bare name stands for."""
+    if "mmengine" in sys.modules:
+        sys.modules["mmengine"].DefaultScope._instance_dict.clear()
+
+
+@pytest.fixture
+def environment(installed):
+    """Runs Python in an environment that `make test` builds, with the wheel on its path."""
+
+    def run(name, *arguments, **options):
+        python = ROOT / ".stacks" / name / "bin/python"
+        if not python.exists():
+            pytest.skip(f"needs the {name} environment: make test")
+        env = dict(os.environ, PYTHONPATH=str(installed))
+        # -P keeps a checkout in the current folder off the path.
+        command = [python, "-P", *map(str, arguments)]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def exported(demo):
+    """Gives a demo's model as ONNX. All test processes share one export."""
+
+    def export(name):
+        from gwd_ssc.cli import main
+
+        path = demo(name) / "model.onnx"
+        with FileLock(demo(name) / "export.lock"):
+            if not path.exists():
+                assert main(["export", str(path.with_suffix(".safetensors"))]) == 0
+        return path
+
+    return export

@@ -10,7 +10,10 @@ from gwd_ssc import __version__
 from gwd_ssc.cli.running import INSTALL_HINT
 from gwd_ssc.errors import UserError
 
-COMMANDS = (*("demo", "train", "test", "predict", "export"), *("score", "check", "convert", "crops", "doctor"))
+COMMANDS = (
+    *("demo", "train", "test", "predict", "export"),
+    *("score", "check", "convert", "crops", "doctor"),
+)
 STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmrotate")
 EXTRAS = {
     **dict.fromkeys(("rasterio", "pyogrio"), "geo"),

@@ -14,7 +14,7 @@ from mmengine.dist import barrier, master_only
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel
 from mmengine.registry import RUNNERS
-from mmengine.runner import EpochBasedTrainLoop, Runner
+from mmengine.runner import EpochBasedTrainLoop
 from torch import nn
 
 from gwd_ssc.engine import precision, ranks, resuming, tuning, weights, work_folder
@@ -22,10 +22,10 @@ from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint
 from gwd_ssc.engine.config import read_config_file
 from gwd_ssc.engine.data_settings import class_heads, folded, resolve_config, wrong_classes
 from gwd_ssc.engine.fast_steps import FastStepRunner
-from gwd_ssc.engine.stepping import ProgressBarHook
 from gwd_ssc.engine.hooks import bare_model
 from gwd_ssc.engine.model_settings import adopt_model_settings
 from gwd_ssc.engine.setting_names import check_overrides
+from gwd_ssc.engine.stepping import ProgressBarHook
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.plugin.metric import OfficialMetric

@@ -79,7 +79,7 @@ def _grids(sizes: Sequence[int], overlap: int | Sequence[int] | None) -> list[tu
     """(size, overlap) pairs."""
     lengths = np.ravel(sizes)
     if lengths.dtype.kind != "i":
-        raise UserError(f"tile sizes {sizes} should be whole pixels")
+        raise UserError(f"tile sizes {sizes} and overlap {overlap} should be whole pixels")
     overlaps = lengths // 4 if overlap is None else np.ravel(overlap)
     if len(overlaps) not in (1, len(lengths)):
         raise UserError(f"give one overlap, or one for each tile size: {sizes}, {overlap}")

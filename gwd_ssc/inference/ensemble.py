@@ -13,7 +13,7 @@ from gwd_ssc.inference.model import Model
 from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import Source, open_scene, split_pages
 from gwd_ssc.inference.views import View, merge_views, plan_views, read_view
-from gwd_ssc.io.rasters import Georeference
+from gwd_ssc.io.georeference import Georeference
 from gwd_ssc.merging.duplicates import keep_best_class, merge_models
 
 

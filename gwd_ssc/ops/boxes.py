@@ -31,23 +31,6 @@ def rotated_to_upright(boxes: Tensor) -> Tensor:
     return torch.stack([cx - dx, cy - dy, cx + dx, cy + dy], dim=1)
 
 
-def rescale_rotated(boxes: Tensor, scale_x: float, scale_y: float) -> Tensor:
-    """Scale (N, 5) boxes along the image's axes.
-
-    Unequal scales turn a rectangle into a parallelogram. The result keeps its centre, its area and
-    the length and direction of its longer side.
-    """
-    cx, cy, w, h, angle = boxes.unbind(1)
-    wide = w >= h
-    along = torch.where(wide, angle, angle + torch.pi / 2)
-    dx, dy = scale_x * along.cos(), scale_y * along.sin()
-    stretch = torch.hypot(dx, dy)
-    across = scale_x * scale_y / stretch
-    turn = torch.atan2(dy * along.cos() - dx * along.sin(), dx * along.cos() + dy * along.sin())
-    w, h = w * torch.where(wide, stretch, across), h * torch.where(wide, across, stretch)
-    return torch.stack([cx * scale_x, cy * scale_y, w, h, angle + turn], dim=1)
-
-
 def areas(boxes: Tensor) -> Tensor:
     """Areas of (N, 4) upright or (N, 5) rotated boxes."""
     if boxes.shape[1] == 5:

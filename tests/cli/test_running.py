@@ -42,9 +42,10 @@ def trained(aerial_data, tmp_path_factory):
 def test_training_writes_a_model_file_and_plain_checkpoints(trained):
     with safetensors.safe_open(trained / "model.safetensors", "pt") as file:
         about = json.loads(file.metadata()["gwd_ssc"])
-    assert (about["format_version"], about["classes"]) == (1, ["shed", "ship", "truck"])
-    assert about["model"]["test_cfg"]["nms"] == {"iou_threshold": 0.1}
-    assert about["test_pipeline"][1]["scale"] == [160, 160]
+    assert (about["format_version"], about["classes"]) == (2, ["shed", "ship", "truck"])
+    assert (about["task"], about["thresholds"]["overlap"]) == ("oriented", 0.1)
+    assert about["resize"]["scale"] == [160, 160]
+    assert about["normalisation"]["mean"] == [123.675, 116.28, 103.53]
     if torch.__version__ >= "2.6":
         assert torch.load(trained / "epoch_2.pth", weights_only=True)["meta"]["epoch"] == 2
 
@@ -87,13 +88,25 @@ def test_fine_tuning_may_change_the_classes(aerial_data, trained, tmp_path):
     ("command", "config", "extra", "message"),
     [
         ("train", "no_such_config", [], "neither a file nor a shipped config"),
-        ("train", "demo_aerial", ["data_root=nowhere"], "nowhere: no such folder"),
+        ("train", "demo_aerial", ["data_root=nowhere"], "nowhere: no such file or folder"),
         ("train", "demo_aerial", ["data_root=None"], "data_root=FOLDER"),
         ("train", "demo_aerial", ["dataset_type=Dota"], "must be one of"),
         ("train", "demo_aerial", ["model.bbox_head.num_classes=15"], "num_classes=15, but"),
         ("train", "demo_aerial", ["load_from=absent.pth"], "absent.pth: no such checkpoint"),
         ("train", "demo_aerial", ["load_from=MODEL", "resume=True"], "no training state"),
         ("train", "demo_aerial", ["load_from=MODEL", "model.backbone.depth=34"], "does not fit"),
+        ("train", "demo_aerial", ["max_epochs=50"], "the nearest is train_cfg.max_epochs"),
+        ("train", "demo_aerial", ["batch_size=2"], "the nearest is train_dataloader.batch_size"),
+        ("train", "demo_aerial", ["lr=0.1"], "the nearest is optim_wrapper.optimizer.lr"),
+        ("train", "demo_aerial", ["image_scal=96,96"], "the nearest is image_scale"),
+        ("train", "demo_aerial", ["multi_scale=96,96"], "multi_scale is not a setting here"),
+        ("train", "demo_aerial", ["train_cfg.epochs=5"], "the nearest is max_epochs"),
+        ("train", "demo_aerial", ["tiling.size=[96]"], "the nearest is sizes"),
+        ("train", "demo_aerial", ["tiling.overlap=8"], "needs tiling.sizes"),
+        ("train", "demo_aerial", ["repeats=$worker"], "the nearest is $workers"),
+        ("train", "demo_aerial", ["repeats=$repeats"], "stands for itself"),
+        ("train", "demo_aerial", ["repeats=[1"], "brackets do not match"),
+        ("test", "demo_aerial", ["model.test_cfg.score_th=0.5"], "the nearest is score_thr"),
         ("test", "demo_aerial", ["model.bbox_head.stacked_convs=1"], "does not fit"),
         ("test", "demo_aerial", ["classes=truck,ship,shed"], "trained on the classes shed, ship"),
     ],
@@ -136,9 +149,9 @@ def test_the_text_recipe_resumes_at_each_stage(text_data, tmp_path, monkeypatch)
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(NegativeMiningHook, "_mine", interrupt)
-        train()
+        assert train() == 130
     rpn, crops = tmp_path / "mining/epoch_1.pth", tmp_path / "negative_crops.json"
     written = rpn.stat().st_mtime_ns
     assert train("--resume") == 0
@@ -177,5 +190,5 @@ def test_a_wheel_has_the_configs_and_leaves_the_stack_alone(wheel):
     metadata = wheel.read(next(name for name in wheel.namelist() if name.endswith("METADATA")))
     needs = [line for line in metadata.decode().splitlines() if line.startswith("Requires-Dist")]
     stack = [line for line in needs if any(part in line for part in ("torch", "mm", "opencv"))]
-    assert len(stack) == 6
+    assert len(stack) == 7
     assert all("extra ==" in line for line in stack)

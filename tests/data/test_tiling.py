@@ -188,3 +188,12 @@ def test_objects_that_overlap_in_one_tile_stay_apart():
     first, second = whole_images(Split([*tiles, empty]))
     np.testing.assert_array_equal(first.polygons, polygons)
     assert (second.id, second.polygons) == ("b", [])
+
+
+def test_a_changed_image_s_tiles_replace_the_old_ones(tmp_path):
+    image, cache = tmp_path / "a.png", tmp_path / "tiles"
+    for size, shade in (96, 10), (64, 200):
+        Image.new("RGB", (size, size), (shade,) * 3).save(image)
+        tiles = tile_split(Split([Record("a", image)]), [64], None, cache).records
+        assert sorted(cache.glob("*/*.bmp")) == sorted(tile.image for tile in tiles)
+        assert Image.open(tiles[0].image).getpixel((0, 0)) == (shade,) * 3

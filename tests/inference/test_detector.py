@@ -10,29 +10,14 @@ from PIL import Image
 
 from gwd_ssc import Detector, UserError
 from gwd_ssc.cli import main
-from gwd_ssc.data import read_image
+from gwd_ssc.data import load_split, read_image
 from gwd_ssc.data.detections import Detections
 from gwd_ssc.data.fields import rotated_box
 from gwd_ssc.scoring import as_submitted, read_inputs, score
 
-BRIEF_ORIENTED = (
-    "image_scale=160,160 model.test_cfg.score_thr=0.005 model.test_cfg.max_per_img=5 "
-    "train_cfg.max_epochs=2"
-)
-
 
 def images_of(folder):
     return sorted(folder.glob("data/test/**/*.jpg"))
-
-
-def assert_same(first, second, tolerance=0.01):
-    assert len(first) and first.names == second.names
-    np.testing.assert_allclose(first.scores, second.scores, atol=1e-4)
-    gaps = [
-        shapely.hausdorff_distance(*map(shapely.Polygon, pair))
-        for pair in zip(first.polygons, second.polygons, strict=True)
-    ]
-    assert max(gaps) < tolerance
 
 
 def rewritten(source, target, change):
@@ -54,7 +39,7 @@ def test_it_finds_what_testing_does(demo, tmp_path, name, device):
     folder = demo(name)
     run_test(name, folder, tmp_path, folder / "model.safetensors", "--out", tmp_path / "raw.pkl")
     samples = pickle.loads((tmp_path / "raw.pkl").read_bytes())
-    detector = Detector(folder / "model.safetensors", device=device)
+    detector = Detector(folder / "model.safetensors", device=device, per_class=True)
     for sample, result in zip(
         samples, detector.stream(s["img_path"] for s in samples), strict=True
     ):
@@ -73,14 +58,16 @@ def test_on_tiles_it_finds_what_testing_does(demo, tmp_path):
     run_test("aerial", folder, tmp_path, model, "--cfg-options", *tiling)
     (submission,) = tmp_path.glob("2*/Task1.zip")
     submitted = read_inputs("dota", folder / "data/test/labelTxt", submission).detections
-    detector = Detector(model, options={"tiling.sizes": [128], "tiling.overlap": 64})
+    detector = Detector(
+        model, options={"tiling.sizes": [128], "tiling.overlap": 64}, per_class=True
+    )
     for result in detector.stream(images_of(folder)[:10]):
         expected = submitted[result.path.stem].ranked()
         np.testing.assert_allclose(result.scores, expected.scores, atol=1e-4)
         np.testing.assert_allclose(result.polygons, expected.polygons, atol=0.02)
 
 
-def test_a_path_an_array_and_a_turned_photo_are_one_image(demo, tmp_path):
+def test_a_path_an_array_and_a_turned_photo_are_one_image(demo, tmp_path, assert_same):
     detector = Detector(demo("aerial") / "model.safetensors")
     pixels = read_image(images_of(demo("aerial"))[0])[:120]
     pixels[0, 0] = 255
@@ -89,9 +76,11 @@ def test_a_path_an_array_and_a_turned_photo_are_one_image(demo, tmp_path):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(pixels)).save(tmp_path / "photo.png", exif=exif)
     deep = np.dstack([pixels.astype(np.uint16) * 8, np.full((120, 160), 60000, np.uint16)])
-    for image in tmp_path / "photo.png", Image.open(tmp_path / "photo.png"), deep:
+    for image in tmp_path / "photo.png", Image.open(tmp_path / "photo.png"):
         assert detector(image).size == (160, 120)
         assert_same(detector(image), expected)
+    limited = Detector(demo("aerial") / "model.safetensors", options={"pixels.limits": [0, 2040]})
+    assert_same(limited(deep), expected)
     for box, polygon in zip(expected.boxes, expected.polygons, strict=True):
         corners = shapely.Polygon(np.reshape(rotated_box(*box), (4, 2)))
         assert corners.hausdorff_distance(shapely.Polygon(polygon)) < 1e-6
@@ -103,7 +92,7 @@ def test_a_path_an_array_and_a_turned_photo_are_one_image(demo, tmp_path):
 
 @pytest.mark.parametrize(("name", "protocol"), [("aerial", "dota"), ("text", "art")])
 def test_a_scene_of_many_images_scores_about_as_they_do(demo, name, protocol):
-    from gwd_ssc.data import Record, load_split
+    from gwd_ssc.data import Record
 
     layout = "dota" if name == "aerial" else "labelme"
     records = load_split(layout, demo(name) / "data", "test").records[:25]
@@ -115,9 +104,7 @@ def test_a_scene_of_many_images_scores_about_as_they_do(demo, name, protocol):
     ]
     labels = [label for record in records for label in record.labels]
     truth = Record("scene", polygons=shifted, labels=labels, ignore=np.zeros(len(labels), bool))
-    # Text is tiled unasked only past the size of any photo.
-    options = {"tiling.sizes": [side]} if name == "text" else None
-    result = Detector(demo(name) / "model.safetensors", options=options)(scene)
+    result = Detector(demo(name) / "model.safetensors")(scene)
     found = as_submitted(
         protocol, {"scene": Detections(result.polygons, result.scores, result.names)}
     )
@@ -125,7 +112,7 @@ def test_a_scene_of_many_images_scores_about_as_they_do(demo, name, protocol):
     assert scores.get("mAP", scores.get("hmean")) > 0.8
 
 
-def test_an_ensemble_keeps_each_object_once(demo, tmp_path):
+def test_an_ensemble_keeps_each_object_once(demo, tmp_path, assert_same):
     folder, model = demo("aerial"), demo("aerial") / "model.safetensors"
     image = images_of(folder)[0]
     assert_same(Detector([model, model])(image), Detector(model)(image))
@@ -136,21 +123,73 @@ def test_an_ensemble_keeps_each_object_once(demo, tmp_path):
     assert json.loads(next(tmp_path.glob("2*/2*.json")).read_text())["official/mAP"] > 0.8
 
 
-def test_a_config_with_a_checkpoint_and_a_first_release_file_give_the_same(demo, tmp_path):
-    def as_first_released(settings):
-        del settings["image_sizes"], settings["losses"]
-        settings["model"]["bbox_head"].update(type="mmdet.RetinaHead")
-        settings["model"]["bbox_head"]["loss_cls"].update(type="mmdet.FocalLoss")
-
-    folder, model = demo("aerial"), demo("aerial") / "model.safetensors"
+def test_a_checkpoint_gives_the_same_with_or_without_its_config(demo, tmp_path, assert_same):
+    folder = demo("aerial")
     image = images_of(folder)[0]
-    expected = Detector(model)(image)
+    expected = Detector(folder / "model.safetensors")(image)
     assert_same(Detector(folder / "epoch_10.pth", "demo_aerial")(image), expected)
-    assert_same(
-        Detector(rewritten(model, tmp_path / "a.safetensors", as_first_released))(image), expected
-    )
+    assert_same(Detector(folder / "epoch_10.pth")(image), expected)
+    bare = tmp_path / "bare.safetensors"
+    safetensors.torch.save_file(safetensors.torch.load_file(folder / "model.safetensors"), bare)
     with pytest.raises(UserError, match="give its config"):
-        Detector(folder / "epoch_10.pth")
+        Detector(bare)
+
+
+def test_one_object_gets_one_class(demo):
+    model, options = demo("aerial") / "model.safetensors", {"model.test_cfg.score_thr": 0.01}
+
+    def rivals(result):
+        shapes = shapely.polygons(result.polygons)[:, None]
+        iou = shapely.area(shapes & shapes.T) / shapely.area(shapes | shapes.T)
+        return np.count_nonzero(np.triu(iou, 1) > 0.5)
+
+    images = images_of(demo("aerial"))[:10]
+    assert sum(map(rivals, Detector(model, options=options, per_class=True).stream(images))) > 0
+    assert sum(map(rivals, Detector(model, options=options).stream(images))) == 0
+
+
+def mosaic_of(records, columns):
+    """The pictures side by side, and how many objects they hold."""
+    tiles = [read_image(records[n % len(records)].image) for n in range(columns**2)]
+    rows = [np.hstack(tiles[start : start + columns]) for start in range(0, len(tiles), columns)]
+    return np.vstack(rows), sum(len(records[n % len(records)].labels) for n in range(columns**2))
+
+
+@pytest.mark.parametrize(("name", "columns"), [("aerial", 16), ("text", 8)])
+@pytest.mark.parametrize("runtime", ["torch", "onnx"])
+def test_nothing_is_lost_in_one_dense_view(demo, exported, name, columns, runtime):
+    scene, count = mosaic_of(load_split("auto", demo(name) / "data", "test").records, columns)
+    side = len(scene)
+    scale = (
+        {"image_scale": (side, side)} if name == "aerial" else {"model.test_scales": [(side, side)]}
+    )
+    model = exported(name) if runtime == "onnx" else demo(name) / "model.safetensors"
+    result = Detector(model, options={**scale, "tiling.above": side}, min_score=0.3)(scene)
+    assert len(result) > 0.9 * count > 120
+
+
+def test_a_sharp_photo_gives_its_large_words_once(demo):
+    detector = Detector(demo("text") / "model.safetensors")
+    for path in images_of(demo("text"))[:3]:
+        photo = Image.open(path).resize((768, 768), Image.Resampling.BICUBIC)
+        assert len(detector(photo)) == len(detector(path))
+
+
+def test_testing_tiles_a_scene_as_predicting_does(demo, tmp_path):
+    records = load_split("auto", demo("aerial") / "data", "test").records
+    folder = tmp_path / "data/test"
+    (folder / "images").mkdir(parents=True)
+    Image.fromarray(mosaic_of(records, 4)[0]).save(folder / "images/scene.png")
+    model = demo("aerial") / "model.safetensors"
+    run_test("aerial", tmp_path, tmp_path, model, "--out", tmp_path / "raw.pkl")
+    (sample,) = pickle.loads((tmp_path / "raw.pkl").read_bytes())
+    expected = Detector(model, per_class=True)(folder / "images/scene.png")
+    np.testing.assert_allclose(sample["pred_instances"]["scores"], expected.scores, atol=1e-4)
+
+
+def test_making_a_detector_leaves_the_process_s_allocator_alone(demo, monkeypatch):
+    monkeypatch.setattr("gwd_ssc.engine.tuning.reuse_freed_memory", lambda: pytest.fail("changed"))
+    assert len(Detector(demo("aerial") / "model.safetensors")(images_of(demo("aerial"))[0]))
 
 
 @pytest.mark.parametrize(
@@ -159,7 +198,7 @@ def test_a_config_with_a_checkpoint_and_a_first_release_file_give_the_same(demo,
         ("aerial", lambda s: s["model"]["neck"].update(type="tripwire.Net")),
         ("aerial", lambda s: s["model"]["neck"].update(_scope_="tripwire")),
         ("aerial", lambda s: s.update(default_scope="tripwire")),
-        ("aerial", lambda s: s["test_pipeline"].append(dict(type="tripwire.Step"))),
+        ("aerial", lambda s: s["model"]["data_preprocessor"].update(type="tripwire.Step")),
         (
             "text",
             lambda s: s["model"]["test_cfg"]["rpn"]["nms"].update(type="__import__('tripwire')"),
@@ -187,51 +226,3 @@ def test_a_class_has_its_colour_whatever_else_is_found(demo):
         zoom = picture.width // found.size[0]
         colours.add(picture.getpixel((60 * zoom, 80 * zoom)))
     assert len(colours - {(0, 0, 0)}) == len(detector.classes) > 1
-
-
-def test_the_exported_text_model_finds_the_same(demo, tmp_path):
-    model, exported = demo("text") / "model.safetensors", tmp_path / "text.onnx"
-    assert main(["export", str(model), "--out", str(exported)]) == 0
-    assert main(["export", str(model), "--out", str(exported)]) == 1
-    ours, theirs = Detector(model, device="cpu"), Detector(exported)
-    for image in images_of(demo("text"))[:5]:
-        assert_same(theirs(read_image(image)[:150]), ours(read_image(image)[:150]), 0.15)
-    assert len(theirs(np.zeros((40, 300, 3), np.uint8))) == 0
-
-
-def found_by_both_files(config, root, folder, options):
-    """Train, export, and give what the ONNX file and the model file find in one image."""
-    options += " val_split=None train_subset=0,1 amp=False workers=0 model.backbone.init_cfg=None"
-    settings = [f"data_root={root}", *options.split()]
-    assert main(["train", config, "--work-dir", str(folder), "--cfg-options", *settings]) == 0
-    assert main(["export", str(folder / "model.safetensors")]) == 0
-    image = min(root.glob("test/**/*.jpg"))
-    return [
-        Detector(folder / f"model.{end}", device="cpu")(image) for end in ("onnx", "safetensors")
-    ]
-
-
-@pytest.mark.parametrize(
-    ("name", "data", "options"),
-    [
-        ("retinanet_r18_recommended_custom", "aerial_data", f"{BRIEF_ORIENTED} view_size=96"),
-        (
-            "mask_rcnn_r18_recommended_custom",
-            "text_data",
-            "sada_scales=[(192,192)] sada_ranges=[(0,None)] crop_size=128 mining.max_images=1 "
-            "model.test_scales=[(192,192)] model.test_cfg.rcnn.score_thr=0.0 "
-            "model.test_cfg.rcnn.max_per_img=5 train_cfg.max_epochs=1",
-        ),
-    ],
-)
-def test_the_recommended_configs_train_reopen_and_export(request, tmp_path, name, data, options):
-    found = found_by_both_files(name, request.getfixturevalue(data), tmp_path, options)
-    assert_same(*found, tolerance=0.15)
-
-
-def test_r3det_exports_with_standard_operators(aerial_data, tmp_path):
-    import onnx
-
-    assert_same(*found_by_both_files("r3det_r18_custom", aerial_data, tmp_path, BRIEF_ORIENTED))
-    nodes = onnx.load(tmp_path / "model.onnx").graph.node
-    assert {node.domain for node in nodes} == {""} and "GridSample" in {n.op_type for n in nodes}

@@ -23,18 +23,20 @@ def features(path):
     return [one["properties"]["class"] for one in sure], rings
 
 
-def test_from_a_folder_to_a_map(tmp_path, installed):
+def test_from_a_folder_to_a_map(tmp_path, installed, environment):
     path = os.pathsep.join([str(installed / "bin"), os.environ["PATH"]])
     env = dict(os.environ, PATH=path, PYTHONPATH=str(installed))
     (_, commands), (_, program) = re.findall(r"```(bash|python)\n(.*?)```", PAGE.read_text(), re.S)
     for command in ["bash", "-ec", commands], [sys.executable, "-c", program]:
         subprocess.run(command, cwd=tmp_path, env=env, check=True)
-    assert len(list((tmp_path / "found").iterdir())) == 2 * 60
+    assert len(list((tmp_path / "found").glob("[!.]*"))) == 2 * 60
     assert json.loads((tmp_path / "scene.json").read_text())["detections"]
     assert "Training loss" in (tmp_path / "run/report.html").read_text()
 
     names, rings = features(tmp_path / "map/coast.geojson")
-    exported = features(tmp_path / "map_onnx/coast.geojson")
+    predict = "-m gwd_ssc predict run/model.onnx demo/aerial/coast.tif --format geojson --out light"
+    environment("predict", *predict.split(), cwd=tmp_path)
+    exported = features(tmp_path / "light/coast.geojson")
     assert exported[0] == names
     assert shapely.hausdorff_distance(*map(shapely.polygons, (exported[1], rings))).max() < 1e-6
     assert all(shapely.LinearRing(ring).is_ccw for ring in rings)

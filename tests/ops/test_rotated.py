@@ -7,7 +7,6 @@ import torch
 from shapely import affinity
 
 from gwd_ssc.ops import box_index, rotated_iou, rotated_nms
-from gwd_ssc.ops.boxes import rescale_rotated, rotated_to_corners
 from gwd_ssc.ops.gaussian_coding import decode_gaussian, encode_gaussian
 from gwd_ssc.ops.rotated_iou import differentiable_iou, paired_rotated_iou
 
@@ -109,15 +108,6 @@ def test_nms_on_a_chain_a_crowd_and_nothing():
     assert rotated_nms(chain, -chain[:, 0], 0.1).tolist() == list(range(0, 500, 2))
     assert rotated_nms(chain[:1].repeat(5000, 1), torch.ones(5000), 0.5).tolist() == [0]
     assert rotated_nms(chain[:0], torch.ones(0), 0.5).tolist() == []
-
-
-def test_rescaling_follows_the_long_side_and_the_area(random_boxes):
-    boxes = random_boxes(50, 4).double()
-    boxes[:, 2:4] = torch.tensor([[40.0, 1e-3], [1e-3, 40.0]]).repeat(25, 1)
-    scaled = rescale_rotated(boxes, 2.0, 0.5 / 3)
-    wanted = rotated_to_corners(boxes) * torch.tensor([2.0, 0.5 / 3])
-    torch.testing.assert_close(rotated_to_corners(scaled), wanted, atol=2e-3, rtol=0)
-    torch.testing.assert_close(scaled[:, 2:4].prod(1), boxes[:, 2:4].prod(1) / 3)
 
 
 def test_the_gradient_of_iou_is_that_of_finite_differences(random_boxes, device):

@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import pytest
 import safetensors.torch
@@ -39,17 +40,34 @@ def test_a_damaged_file_is_named(tmp_path, name, content):
         read_checkpoint(tmp_path / name)
 
 
-def test_format_version_1_of_model_files(tmp_path):
-    def write(version):
-        about = json.dumps(dict(format_version=version, classes=["ship"], model={}))
-        safetensors.torch.save_file(
-            {"w": torch.ones(1)}, tmp_path / "m.safetensors", dict(gwd_ssc=about)
-        )
-        return tmp_path / "m.safetensors"
+def test_a_later_format_version_is_refused(tmp_path):
+    about = json.dumps(dict(format_version=3, classes=["ship"]))
+    path = tmp_path / "m.safetensors"
+    safetensors.torch.save_file({"w": torch.ones(1)}, path, dict(gwd_ssc=about))
+    with pytest.raises(UserError, match="format version 3"):
+        read_checkpoint(path)
 
-    assert classes_of(read_checkpoint(write(1))) == ("ship",)
-    with pytest.raises(UserError, match="format version 2"):
-        read_checkpoint(write(2))
+
+def test_a_torchscript_archive_never_reaches_torch_load(tmp_path, monkeypatch):
+    """Older releases of torch would hand it to `torch.jit.load`, which runs its code."""
+    torch.save({"w": torch.ones(1)}, tmp_path / "a.pth")
+    with zipfile.ZipFile(tmp_path / "a.pth", "a") as archive:
+        archive.writestr("a/constants.pkl", b"")
+    monkeypatch.setattr(torch, "load", lambda *args, **options: pytest.fail("it was loaded"))
+    with pytest.raises(UserError, match="TorchScript"):
+        read_checkpoint(tmp_path / "a.pth")
+
+
+def test_a_broken_download_is_named(monkeypatch):
+    class ConnectionBroke(Exception):
+        """Like the HTTP client's own errors, not an OSError."""
+
+    def download(*key):
+        raise ConnectionBroke
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(UserError, match=r"cannot fetch timm/resnet18\.tv_in1k"):
+        backbone(18, "timm/resnet18.tv_in1k")
 
 
 def backbone(depth, source):

@@ -13,10 +13,13 @@ from gwd_ssc.settings import sections_with
 from gwd_ssc.shipped import CONFIGS, shipped_configs
 from gwd_ssc.synthetic import write_aerial
 
+# With these, nothing is left to find out from the data.
+UNREAD = dict(dataset_type="DOTAFolder", val_split=None)
+
 
 @pytest.mark.parametrize("name", shipped_configs())
 def test_every_config_builds(configured, name, monkeypatch):
-    cfg = configured(name, data_root="unread", classes=["a"])
+    cfg = configured(name, data_root="unread", classes=["a"], **UNREAD)
     resolve_config(cfg)
     assert "'$" not in repr([cfg.train_dataloader, cfg.test_dataloader, cfg.get("custom_hooks")])
     for section in sections_with([cfg.train_dataloader, cfg.test_dataloader], "pipeline"):
@@ -45,8 +48,7 @@ def test_the_readme_names_every_config_and_its_overrides_build(configured):
 def test_no_config_validates_on_its_training_images(configured):
     for name in shipped_configs():
         cfg = configured(name)
-        if cfg.val_split and cfg.val_split in cfg.train_split:
-            assert cfg.train_subset[1] <= cfg.val_subset[0], name
+        assert not cfg.val_split or cfg.val_split not in cfg.train_split, name
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,7 @@ def test_difficult_flat_and_absent_objects_train(configured, tmp_path):
 
 @pytest.mark.parametrize("name", ["demo_aerial", "demo_text"])
 def test_folding_and_mixed_precision_keep_the_outputs(configured, name):
-    cfg = configured(name, classes=["a"])
+    cfg = configured(name, classes=["a"], **UNREAD)
     resolve_config(cfg)
     torch.manual_seed(0)
     model, images = MODELS.build(cfg.model), torch.randn(2, 3, 64, 96)

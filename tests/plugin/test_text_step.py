@@ -11,7 +11,7 @@ from mmdet.structures.mask import PolygonMasks
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 
-from gwd_ssc.engine.config import complete
+from gwd_ssc.engine.data_settings import resolve_config
 from gwd_ssc.plugin.text.batch import gather_texts
 from gwd_ssc.plugin.text.rpn_step import RPNStep
 
@@ -68,7 +68,7 @@ def build(configured):
         plain = {"data_root": "none", "model.backbone.init_cfg": None}
         cfg = configured(name, **TAKE_ALL, **classes, **plain)
         cfg.merge_from_dict(given)
-        complete(cfg)
+        resolve_config(cfg)
         if kind:
             cfg.model.type = kind
             del cfg.model["test_scales"]

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import shapely
@@ -80,3 +82,17 @@ def test_objects_on_seams_come_out_once_and_whole(seed, as_boxes):
     iou = shapely.area(merged & np.array(objects)) / shapely.area(merged | np.array(objects))
     assert len(merged) == len(objects)
     assert iou.max(axis=0).min() > (0.8 if as_boxes else 0.97)
+
+
+@pytest.mark.parametrize("centre", [50, 95])
+def test_a_pile_takes_little_memory_on_a_seam_or_off_it(centre):
+    square = np.array([[-9.0, -9], [9, -9], [9, 9], [-9, 9]]) + np.array([centre, 50])
+    rng = np.random.default_rng(0)
+    pile = Detections(square + rng.normal(0, 0.3, (4000, 1, 2)), rng.random(4000), ["a"] * 4000)
+    tile = Record("tile", tile=Tile("scene", 0, 0), seams=(-1e9, -1e9, 100, 1e9))
+    merge_tiles([tile], {"tile": pile.take([0])})  # Its imports are not the pile's doing.
+    tracemalloc.start()
+    merged = merge_tiles([tile], {"tile": pile})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(merged["scene"]) == 1 and peak < 50e6

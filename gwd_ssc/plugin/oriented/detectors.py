@@ -13,9 +13,9 @@ from mmengine.structures import InstanceData
 from mmrotate.models import RefineSingleStageDetector
 from torch import Tensor
 
-from gwd_ssc.plugin.oriented.training import BatchTraining
 from gwd_ssc.inference.postprocessing import select_objects
 from gwd_ssc.plugin.multiscale import MultiScale, to_candidates
+from gwd_ssc.plugin.oriented.training import BatchTraining
 
 
 class _ExactNMS(MultiScale):
