@@ -12,7 +12,17 @@ from pathlib import Path
 
 from harness import Inputs, apart
 
-PARTS = ("training", "targets", "boxes", "scoring", "tiling", "text", "prediction", "scaling")
+PARTS = (
+    "training",
+    "stalls",
+    "targets",
+    "boxes",
+    "scoring",
+    "tiling",
+    "text",
+    "prediction",
+    "scaling",
+)
 
 
 def main() -> None:

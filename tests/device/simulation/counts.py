@@ -38,6 +38,16 @@ def counting():
         _open.pop()
 
 
+@contextmanager
+def not_counting():
+    paused = _open.copy()
+    _open.clear()
+    try:
+        yield
+    finally:
+        _open.extend(paused)
+
+
 def record(kind, operator):
     for counts in _open:
         getattr(counts, kind)[f"{_call_site()} {operator}"] += 1

@@ -34,6 +34,7 @@ def install():
     """There is no way back, so call it in a process of its own."""
     if "mmengine" in sys.modules:
         raise RuntimeError("install the simulation first: MMEngine picks its device on import")
+    sys.modules["mmcv._ext"] = None  # Compiled ops would look for real memory: use the stand-ins.
     for name, answer in _ANSWERS.items():
         setattr(torch.cuda, name, lambda *args, _answer=answer, **kwargs: _answer)
     torch.cuda.synchronize = lambda device=None: record("waits", "synchronize")
