@@ -115,12 +115,17 @@ class ExportReader(Reader):
         labelled = any(record.labels for record in records)
         return Split(records, self.classes, labelled, notes=notes)
 
-    def class_names(self, path: Path, split: str) -> list[str]:
-        names = {split, *self.splits(path)}
-        located = (self.locate(path, name) for name in names if self.has_split(path, name))
-        files = {part.file for parts in located for part in parts}
-        entries = (entry for file in files for entry in self._entries(Part(file, ""), Faults()))
-        return labels_of(entry.record for entry in entries if entry.record)
+    def class_names(self, path: Path, split: str, loaded: list[Record]) -> list[str]:
+        parts = [part for name in self.splits(path) for part in self.locate(path, name)]
+        # A file with subsets holds more than was loaded from it.
+        shared = {str(part.file) for part in parts if part.subset is not None}
+        records = [record for record in loaded if record.source not in shared]
+        done = {record.source for record in records}
+        for file in {part.file for part in parts}:
+            if str(file) not in done:
+                entries = self._entries(Part(file, ""), Faults())
+                records += [entry.record for entry in entries if entry.record]
+        return labels_of(records)
 
     def _entries(self, part: Part, faults: Faults) -> list[Entry]:
         with faults.at(part.file):

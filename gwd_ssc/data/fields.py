@@ -166,7 +166,7 @@ def attribute(element: Element, name: str) -> str:
 def class_name(text: str) -> str:
     if not text.strip():
         raise ValueError("the class is empty")
-    return sys.intern(text.strip())
+    return sys.intern(text.strip().replace("\N{NO-BREAK SPACE}", " "))
 
 
 def flag(parent: dict[str, Any], key: str) -> bool:

@@ -85,24 +85,29 @@ class PerImageReader(Reader):
             images = [image for namesakes in listed.values() for image in namesakes]
 
         records = []
+        unreadable = {pairing.stem_of(file.stem) for file in label_files}
         for file in label_files:
             with faults.at(file):
                 records.append(self._read(file, pool, faults))
+                unreadable.discard(pairing.stem_of(file.stem))
         labelled_images = {record.image for record in records}
         for image in images:
-            if image not in labelled_images:
+            if image not in labelled_images and image.stem.casefold() not in unreadable:
                 records.append(Record(image.stem, image, exif=self.exif))
                 if label_files and not self.background:
                     faults.append(pairing.no_labels(image))
         records = sorted(pairing.name_after_images(records, faults), key=lambda record: record.id)
         return Split(records, self.classes, bool(label_files))
 
-    def class_names(self, path: Path, split: str) -> list[str]:
-        records = []
+    def class_names(self, path: Path, split: str, loaded: list[Record]) -> list[str]:
+        records = list(loaded)
+        done = {record.source for record in loaded}
         ignored = Faults()  # Each is reported when its own split is read.
         for file in self.label_files(path):
-            with ignored.at(file):
-                records.append(self.parse(read_file(file), ignored)[0])
+            if str(file) not in done:
+                with ignored.at(file):
+                    record, _ = self.parse(read_file(file), ignored)
+                    records.append(record)
         return labels_of(records)
 
     def _shared_images(self, root: Path, split: str) -> list[Path]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 
 from gwd_ssc.data.finding import USUAL_SPLITS, WHOLE, MissingSplitError
-from gwd_ssc.data.records import Split
+from gwd_ssc.data.records import Record, Split
 from gwd_ssc.errors import Faults
 
 
@@ -33,8 +33,11 @@ class Reader(ABC):
     def load(self, path: Path, split: str, faults: Faults) -> Split:
         """Read a split with its images. Raises `MissingSplitError`."""
 
-    def class_names(self, path: Path, split: str) -> list[str]:
-        """The class of each object in `split` and the others, for when `load` gives no classes."""
+    def class_names(self, path: Path, split: str, loaded: list[Record]) -> list[str]:
+        """The class of each object in `split` and the others, for when `load` gives no classes.
+
+        `loaded` are the records of `split`, which need not be read again.
+        """
         return []
 
     def splits(self, path: Path) -> list[str]:

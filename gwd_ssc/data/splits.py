@@ -83,7 +83,7 @@ def read_split(
         result.classes = tuple(classes)
     elif not result.classes:
         with os_errors_reported():
-            result.classes = classes_in(reader.class_names(root, split))
+            result.classes = classes_in(reader.class_names(root, split, result.records))
     respell(result.records, result.classes, faults)
     return result
 

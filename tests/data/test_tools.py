@@ -16,6 +16,7 @@ from shapely.affinity import rotate, scale
 from gwd_ssc.data import load_split, split_names
 from gwd_ssc.data.shapes import mask_outline
 from gwd_ssc.errors import UserError
+from gwd_ssc.synthetic.downloads import download
 
 UPRIGHT = shapely.box(30, 20, 70, 36)
 TURNED = rotate(UPRIGHT, 30)  # With y down, that is clockwise on screen.
@@ -401,6 +402,25 @@ def test_ppocr_ignores_what_paddleocr_does_and_finds_a_renamed_folder(only):
     words = [{"points": CORNERS, "transcription": t, "difficult": hard} for t, hard in marks]
     files = {"Label.txt": f"old name/a.png\t{json.dumps(words)}\n", "fileState.txt": "a.png\t1\n"}
     assert only(files).ignore.tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize("dataset", ["coco", "cvat", "label-studio", "labelme", "voc", "dota"])
+def test_each_split_has_the_classes_of_all(write, dataset):
+    files = download(dataset, ["train", "val"])
+    *_, last = (name for name, content in files.items() if "ship" in str(content))
+    text = files[last] if isinstance(files[last], str) else json.dumps(files[last])
+    root = write(files | {last: "buoy".join(text.rsplit("ship", 1))})
+    for split in "train", "val", "trainval":
+        assert load_split("auto", root, split).classes == ("buoy", "ship")
+
+
+def test_an_unreadable_file_is_one_fault(write):
+    with pytest.raises(UserError, match=r"^[^\n]*a\.gt:1: not UTF-8 text; save it as UTF-8$"):
+        load_split("auto", write({"a.png": None, "a.gt": b"\xff"}), ".")
+
+
+def test_a_no_break_space_makes_no_new_class(only):
+    assert only({"a.xml": voc(BNDBOX, tags(name="small\xa0car"))}).labels == ["small car"]
 
 
 def test_mmocr_reads_the_detection_task_alone(write, downloads):

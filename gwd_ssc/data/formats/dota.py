@@ -73,7 +73,7 @@ class DOTA(Reader):
         result.labelled = any(record.labels for record in result.records)
         return result
 
-    def class_names(self, path: Path, split: str) -> list[str]:
+    def class_names(self, path: Path, split: str, loaded: list[Record]) -> list[str]:
         tops = [path, *finding.subfolders(path)]
         label_folders = []
         for labels in filter(None, map(self._find_labels, tops)):

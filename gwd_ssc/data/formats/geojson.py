@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from gwd_ssc.data import fields, finding, shapes, sniffing
-from gwd_ssc.data.map_to_pixels import to_pixels
 from gwd_ssc.data.per_image import PerImageReader
 from gwd_ssc.data.records import Instance, Record
 from gwd_ssc.errors import Faults
 from gwd_ssc.io.files import File, suffix_of
-from gwd_ssc.io.georeference import WGS_84
-from gwd_ssc.io.images import IMAGE_SUFFIXES
+from gwd_ssc.io.georeference import WGS_84, read_georeference
+from gwd_ssc.io.headers import read_header
+from gwd_ssc.io.images import IMAGE_SUFFIXES, image_size, read_orientation, upright_to_stored
 
 _CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "type", "name")
 _UNNAMED = "object"
@@ -47,12 +47,25 @@ class GeoJSON(PerImageReader):
 
     def fit(self, record: Record, image: Path, content: str) -> None:
         if record.polygons:
-            pixels = to_pixels(np.concatenate(record.polygons), content, image)
+            pixels = _to_pixels(np.concatenate(record.polygons), content, image)
             ends = np.cumsum([len(polygon) for polygon in record.polygons])
             record.polygons = np.split(pixels, ends[:-1])
 
 
 READER = GeoJSON()
+
+
+def _to_pixels(points: np.ndarray, system: str, image: Path) -> np.ndarray:
+    header = read_header(image)
+    place = read_georeference(header) if header.driver and header.is_mapped() else None
+    if place is None:
+        raise ValueError(f"{image} has no position on the map")
+    size = image_size(image, exif=True)
+    place = place._replace(to_stored=upright_to_stored(read_orientation(header), size))
+    pixels = place.to_pixels(points, system, size)
+    if not np.isfinite(pixels).all():
+        raise ValueError(f"as {system}, some coordinates have no place in {image}: check 'crs'")
+    return pixels
 
 
 def _system(content: dict[str, Any]) -> str:

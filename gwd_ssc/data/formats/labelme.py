@@ -66,7 +66,7 @@ def _parse(shape: Any) -> tuple[Instance, str | None] | None:
 
 def _outline(shape: dict[str, Any]) -> list[float]:
     points = fields.coordinates(fields.member(shape, "points", list))
-    kind = str(shape.get("shape_type") or "polygon").lower()
+    kind = str(shape.get("shape_type") or "polygon").strip().lower()
     if kind == "rectangle" and len(points) == 4:
         return fields.box_between(points)
     if kind == "circle" and len(points) == 4:

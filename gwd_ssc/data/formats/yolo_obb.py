@@ -62,7 +62,7 @@ class YOLOOBB(Reader):
         found = list(filter(None, sources))
         if config and found and None in sources:
             raise UserError(f"{config.file}: found no {written[sources.index(None)]!r}")
-        if any(source.is_file() or finding.holds(source, IMAGE_SUFFIXES) for source in found):
+        if any(map(_has_images, found)):
             return found
         usual = finding.fill(["images/{}", "{}/images", "{}"], split)
         if config and written and not finding.find(root, *usual):
@@ -89,7 +89,7 @@ class YOLOOBB(Reader):
             record.tile, _ = parse_tile_name(record.id)
         return Split(records, names, labelled=any(record.source for record in records))
 
-    def class_names(self, path: Path, split: str) -> list[str]:
+    def class_names(self, path: Path, split: str, loaded: list[Record]) -> list[str]:
         """The class numbers up to the highest in any split."""
         splits = [name for name in {split, *self.splits(path)} if self.has_split(path, name)]
         sources = [source for name in splits for source in self.locate(path, name)]
@@ -149,6 +149,12 @@ def _entries(config: Config, split: str) -> list[str]:
         if split.lower() == "val":  # A score on these would mean nothing.
             return []
     return config.entries_of(split)
+
+
+def _has_images(source: Path) -> bool:
+    if source.is_file():
+        return bool(sniffing.head(source).strip())
+    return finding.holds(source, IMAGE_SUFFIXES)
 
 
 def _label_folder(images: Path) -> Path | None:
@@ -235,6 +241,8 @@ def _parse(line: str, names: tuple[str, ...]) -> Instance:
     limit = len(names) or fields.MAX_CLASSES
     if not (number.is_integer() and 0 <= number < limit):
         raise ValueError(f"unknown class {number:g}; classes run from 0 to {limit - 1}")
+    if names and not names[int(number)].strip():
+        raise ValueError(f"class {number:g} has an empty name")
     if not _are_fractions(corners):
         raise ValueError("coordinates should be fractions of the image's sides, not pixels")
     return Instance(corners, names[int(number)] if names else str(int(number)))
