@@ -171,7 +171,9 @@ def class_name(text: str) -> str:
 
 def flag(parent: dict[str, Any], key: str) -> bool:
     """An optional true or false in a JSON object, which tools also write as 1, 0 or a string."""
-    word = str(parent.get(key)).strip().lower().removesuffix(".0")
+    if key not in parent:
+        return False
+    word = str(parent[key]).strip().lower().removesuffix(".0")
     if word not in ("true", "1", "false", "0", "none", ""):
         raise ValueError(f"{key!r} should be true or false, found {reprlib.repr(parent[key])}")
     return word in ("true", "1")

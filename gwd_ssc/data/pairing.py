@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TypeVar
 
 from gwd_ssc.data.fields import parse_lines
@@ -43,8 +43,10 @@ class ImagePool:
 
 def stem_of(name: str) -> str:
     """The case-folded stem of an image that is named with or without its folders and suffix."""
-    path = PureWindowsPath(name)
-    return (path.stem if suffix_of(name) in IMAGE_SUFFIXES else path.name).casefold()
+    _, _, last = name.replace("\\", "/").rpartition("/")
+    suffix = suffix_of(last)
+    stem = last[: -len(suffix)] if suffix in IMAGE_SUFFIXES else last
+    return stem.casefold()
 
 
 def name_after_images(records: list[Record], faults: Faults) -> list[Record]:

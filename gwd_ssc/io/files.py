@@ -81,7 +81,7 @@ def line_of(element: Element) -> int:
 
 
 def suffix_of(name: str | Path) -> str:
-    return PurePath(name).suffix.lower()
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (called for every file of a dataset)
 
 
 def walk(folder: Path, suffixes: Collection[str]) -> list[Path]:
