@@ -142,9 +142,11 @@ class _Search:
 
     def pairs_that_matter(self) -> _Pairs:
         boxes = torch.arange(len(self.boxes), device=self.boxes.device)
-        step = rows_at_once(boxes, len(self.blocks.members), cpu=1 << 19, gpu=1 << 24)
+        # A GPU's chunks grow with the batch, so that their number does not.
+        images = self.objects.batch_size
+        step = rows_at_once(boxes, len(self.blocks.members), cpu=1 << 19, gpu=images << 22)
         near = nonzero_of_chunks(map(self._near_blocks, boxes.split(step)))
-        step = rows_at_once(near, BLOCK, cpu=1 << 17, gpu=1 << 22)
+        step = rows_at_once(near, BLOCK, cpu=1 << 17, gpu=images << 17)
         found = [self._pairs_in_blocks(*chunk.unbind(1)) for chunk in near.split(step)]
         return _Pairs(*map(torch.cat, zip(*found, strict=True)))
 

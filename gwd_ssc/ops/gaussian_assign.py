@@ -85,7 +85,7 @@ def nearest_anchors(
     That term is zero for square anchors, and the rest is a Euclidean distance.
     """
     grid, points = _as_points(anchors), _as_points(objects.boxes)
-    step = rows_at_once(grid, grid.shape[1], cpu=1 << 20, gpu=1 << 23)
+    step = rows_at_once(grid, grid.shape[1], cpu=1 << 20, gpu=objects.batch_size << 22)
     nearest = []
     for chunk, images in zip(points.split(step), objects.images.split(step), strict=True):
         if len(grid) == 1:
@@ -112,14 +112,17 @@ def _mostly_in_a_region(boxes: Tensor, objects: BatchObjects) -> Tensor:
     needed = _IGNORE_FRACTION * areas(boxes)
     hits = torch.zeros_like(needed)
 
-    step = rows_at_once(boxes, count, cpu=1 << 18, gpu=1 << 20)
-    all_regions = objects.boxes[objects.first_ignored :].split(step)
-    all_images = objects.images[objects.first_ignored :].split(step)
-    for regions, images in zip(all_regions, all_images, strict=True):
+    def may_hold(regions: Tensor, images: Tensor) -> Tensor:
         own_bounds = bounds.index_select(1, images).movedim(0, -1)
         limits = upright_intersection(bounds_of(regions)[:, None], own_bounds)
         limits.clamp_(max=areas(regions)[:, None])
-        pairs = rows_covering((limits > needed.view(batch_size, count)[images]).flatten())
+        return limits > needed.view(batch_size, count)[images]
+
+    step = rows_at_once(boxes, count, cpu=1 << 18, gpu=batch_size << 17)
+    all_regions = objects.boxes[objects.first_ignored :].split(step)
+    all_images = objects.images[objects.first_ignored :].split(step)
+    for regions, images in zip(all_regions, all_images, strict=True):
+        pairs = rows_covering(may_hold(regions, images).flatten())
         region = pairs // count
         slots = images[region] * count + pairs % count
         inside = rotated_intersection(regions[region], boxes[slots]) > needed[slots]

@@ -73,27 +73,33 @@ def _intersection(a: Tensor, b: Tensor) -> Tensor:
     corners need no special case. float64 is for long slivers, which float32 cannot place.
     """
     a, b = a.T.double().contiguous(), b.T.double().contiguous()
-    x, y = _corners_in_frame(a, b)
     half_w, half_h = b[2:4].abs() / 2
-
-    # The stretch of each edge that lies within b's x-range.
-    inside = x.clamp(-half_w, half_w)
-    dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
-    y0 = y[:-1] + dy * ((inside[:-1] - x[:-1]) / dx).nan_to_num_().clamp_(0, 1)
-    y1 = y[:-1] + dy * ((inside[1:] - x[:-1]) / dx).nan_to_num_().clamp_(0, 1)
-
-    # The mean of clamp(y) along it, from the fractions that pass above and below b.
-    low, high = torch.minimum(y0, y1), torch.maximum(y0, y1)
-    span = (high - low).clamp_(min=_TINY)
-    above = ((high - half_h) / span).clamp_(0, 1)
-    below = ((-half_h - low) / span).clamp_(0, 1)
-    middle = (low.clamp(-half_h, half_h) + high.clamp(-half_h, half_h)) / 2
-    mean = half_h * (above - below) + (1 - above - below) * middle
-
-    area = (mean * (inside[:-1] - inside[1:])).sum(dim=0)
+    widths, low, high = _stretches_within(*_corners_in_frame(a, b), half_w)
+    area = (_mean_of_clamped(low, high, half_h) * widths).sum(dim=0)
     smaller = torch.minimum((a[2] * a[3]).abs(), 4 * half_w * half_h)
     # What is left of terms that should cancel must not count as touching.
     return torch.where(area > 1e-12 * smaller, torch.minimum(area, smaller), 0.0)
+
+
+def _stretches_within(x: Tensor, y: Tensor, limit: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Of the part of each edge with |x| ≤ `limit`: its signed width, lowest y and highest y."""
+    inside = x.clamp(-limit, limit)
+    dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
+    y0 = (inside[:-1] - x[:-1]).div_(dx).nan_to_num_().clamp_(0, 1).mul_(dy).add_(y[:-1])
+    y1 = (inside[1:] - x[:-1]).div_(dx).nan_to_num_().clamp_(0, 1).mul_(dy).add_(y[:-1])
+    del dx, dy
+    return inside[:-1] - inside[1:], torch.minimum(y0, y1), torch.maximum(y0, y1)
+
+
+def _mean_of_clamped(low: Tensor, high: Tensor, limit: Tensor) -> Tensor:
+    """The mean of clamp(y, ±`limit`) from `low` to `high`, by the fractions that lie beyond."""
+    span = (high - low).clamp_(min=_TINY)
+    above = (high - limit).div_(span).clamp_(0, 1)
+    below = (-limit - low).div_(span).clamp_(0, 1)
+    del span
+    middle = low.clamp(-limit, limit).add_(high.clamp(-limit, limit)).div_(2)
+    middle.mul_((1 - above).sub_(below))
+    return above.sub_(below).mul_(limit).add_(middle)
 
 
 def _corners_in_frame(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
