@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: beside the model")
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    parser.add_argument(
+        "--int8", type=Path, metavar="DATA", help="quantise, calibrating on this dataset or folder"
+    )
     add_options_argument(parser, "model.test_scales=[(720,1280)]")
 
 
@@ -27,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("give one model, or a config and one checkpoint")
     if Path(models[0]).suffix.lower() == ".onnx":
         raise UserError(f"{models[0]} is exported already")
-    out = args.out or Path(models[0]).with_suffix(".onnx")
+    out = args.out or Path(models[0]).with_suffix(".int8.onnx" if args.int8 else ".onnx")
     if out.suffix.lower() != ".onnx":
         raise UserError(f"--out must name an .onnx file, got {out}")
     if out.exists() and not args.overwrite:
@@ -37,5 +40,6 @@ def run(args: argparse.Namespace) -> None:
 
     config_path = find_config(config) if config else None
     options = parse_options(args.cfg_options)
-    difference = export_model(Path(models[0]).expanduser(), out, config_path, options)
-    print(f"Wrote {out}. In onnxruntime it is within {difference:.1g} of PyTorch.")
+    int8_data = args.int8 and args.int8.expanduser()
+    findings = export_model(Path(models[0]).expanduser(), out, config_path, options, int8_data)
+    print(f"Wrote {out}.", *findings)

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from gwd_ssc.deploy.graphs import OrientedGraph, TextGraph
+from gwd_ssc.deploy.quantising import choose_samples, compare_scores, write_int8
 from gwd_ssc.deploy.torch_backend import load_torch_model
 from gwd_ssc.errors import UserError
 from gwd_ssc.geometry.scales import Size
 from gwd_ssc.inference.backend import Backend, Candidates
 from gwd_ssc.inference.description import TEXT
-from gwd_ssc.inference.model import Model
+from gwd_ssc.inference.model import Model, load_model
 from gwd_ssc.inference.model_file import to_metadata
 from gwd_ssc.inference.onnx_backend import OUTPUTS, OnnxBackend
 from gwd_ssc.inference.runtimes import OnnxRuntimeNetwork, import_onnxruntime
@@ -32,10 +33,16 @@ _COMPARED = 100
 _SIZES = ((288, 224), (310, 181), (150, 402))
 
 
-def export_model(path: Path, out: Path, config: Path | None, options: Mapping[str, Any]) -> float:
-    """Write `out` if it gives the candidates that PyTorch does, and return the difference."""
+def export_model(
+    path: Path, out: Path, config: Path | None, options: Mapping[str, Any], int8_data: Path | None
+) -> list[str]:
+    """Write `out` if it gives the candidates that PyTorch does, and say what was measured.
+
+    With `int8_data`, a dataset or a folder of images, the convolutions are then quantised.
+    """
     import_onnxruntime()  # Before the exporter can import it with its telemetry on.
     model = load_torch_model(path, config, options, device="cpu")
+    samples = int8_data and choose_samples(int8_data, model.description.classes)
     proto = _trace(_graph_of(model), model)
     if custom := sorted({node.op_type for node in proto.graph.node if node.domain}):
         raise UserError(f"{path}: ONNX has no standard operator for {', '.join(custom)}")
@@ -49,7 +56,12 @@ def export_model(path: Path, out: Path, config: Path | None, options: Mapping[st
         difference = max(_difference(reference.backend, exported, size) for size in _SIZES)
         if not difference <= TOLERANCE:
             raise UserError(f"{path}: onnxruntime differs from PyTorch by {difference:.2g}")
-    return difference
+        findings = [f"In float32, onnxruntime is within {difference:.1g} of PyTorch."]
+        if samples:
+            in_float = load_model(temporary, device="cpu", amp=False)
+            write_int8(temporary, temporary, model.description, samples)
+            findings.append(compare_scores(in_float, load_model(temporary, device="cpu"), samples))
+    return findings
 
 
 def _graph_of(model: Model) -> nn.Module:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,8 @@ import shapely
 from gwd_ssc import Detector, UserError
 from gwd_ssc.cli import main
 from gwd_ssc.data import read_image
+from gwd_ssc.deploy.quantising import choose_samples, compare_scores, write_int8
+from gwd_ssc.inference.model import load_model
 
 BRIEF_ORIENTED = (
     "image_scale=160,160 model.test_cfg.score_thr=0.005 model.test_cfg.max_per_img=5 "
@@ -156,3 +159,23 @@ def test_r3det_exports_with_standard_operators(aerial_data, tmp_path, assert_sam
     assert_same(*found_by_both_files("r3det_r18_custom", aerial_data, tmp_path, BRIEF_ORIENTED))
     nodes = onnx.load(tmp_path / "model.onnx").graph.node
     assert {node.domain for node in nodes} == {""} and "GridSample" in {n.op_type for n in nodes}
+
+
+def test_int8_keeps_the_score_with_labels_or_without(demo, exported, tmp_path):
+    data = demo("aerial") / "data"
+    before, out = load_model(exported("aerial"), amp=False), tmp_path / "int8.onnx"
+    labelled = choose_samples(data, before.description.classes)
+    assert not {r.id for r in labelled.calibration} & {r.id for r in labelled.scored}
+    assert all("train" in r.image.parts for r in [*labelled.calibration, *labelled.scored])
+    write_int8(exported("aerial"), out, before.description, labelled)
+    assert out.stat().st_size < 0.6 * exported("aerial").stat().st_size
+
+    def scores(samples):
+        return list(
+            map(float, re.findall(r"\d+\.\d+", compare_scores(before, load_model(out), samples)))
+        )
+
+    in_float, in_int8 = scores(labelled)
+    assert in_float > 80 and in_int8 > in_float - 4
+    (agreement,) = scores(choose_samples(data / "test/images", before.description.classes))
+    assert agreement > 90
