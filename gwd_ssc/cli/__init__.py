@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class name need not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.raiseExceptions = False  # On a full disk, each line of a log would print a traceback.
     try:
         return args.run(args) or 0

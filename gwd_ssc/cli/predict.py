@@ -143,7 +143,7 @@ def _detect(
 class _Progress:
     """A bar, once the work has taken a second. A shorter run does not wait for tqdm to load."""
 
-    _LAYOUT = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} images [{elapsed}<{remaining}]"
+    _BAR_FORMAT = "{percentage:3.0f}%|{bar}| {n:.1f}/{total} images [{elapsed}<{remaining}]"
 
     def __init__(self, total: int) -> None:
         self._total = total
@@ -163,7 +163,10 @@ class _Progress:
 
             interval = 0.2 if sys.stderr.isatty() else 20  # A log keeps every redraw.
             self._bar = tqdm(
-                total=self._total, initial=self._done, bar_format=self._LAYOUT, mininterval=interval
+                total=self._total,
+                initial=self._done,
+                bar_format=self._BAR_FORMAT,
+                mininterval=interval,
             )
 
     def say(self, message: str) -> None:

@@ -94,8 +94,8 @@ def _choose_splits(cfg: Config) -> list[str]:
         return []
     label_format, root = DATASET_TYPES[cfg.dataset_type], resolved(cfg, "data_root")
     splits = data.split_names(label_format, root)
-    if cfg.train_split == "train" and splits == ["."]:
-        cfg.train_split = "."
+    if cfg.train_split == "train" and "train" not in splits:
+        cfg.train_split = next((name for name in ("trainval", ".") if name in splits), "train")
     if (
         cfg.val_split == AUTO
         and cfg.train_split == "train"

@@ -5,18 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import shapely
 from mmengine.dataset import BaseDataset
 from mmengine.registry import DATASETS
 
 from gwd_ssc import data
 from gwd_ssc.data.holdout import held_out_sources, position_of, source_of
+from gwd_ssc.data.learnable import learnable
 from gwd_ssc.errors import UserError
-from gwd_ssc.geometry.polygons import bounds, quadrilaterals, regions
+from gwd_ssc.geometry.polygons import bounds, quadrilaterals
 from gwd_ssc.io.levels import DEFAULT_RULE, PixelRule
 
-# In square pixels. A smaller object has no shape to learn, and its box breaks box coders.
-_SMALLEST_AREA = 0.5
 _TILE_CACHE = "work_dirs/tiles"
 # The two subsets that `gwd_ssc.data.holdout` divides a split into.
 HELD_OUT, KEPT = "held-out", "kept"
@@ -144,7 +142,7 @@ class PolygonDataset(BaseDataset):
 
     def _instances(self, record: data.Record, ids: dict[str, int]) -> list[dict[str, Any]]:
         polygons = record.polygons
-        ignore = record.ignore | (shapely.area(regions(polygons)) < _SMALLEST_AREA)
+        ignore = ~learnable(record)
         if self.box_type == "qbox":
             shapes = [{"bbox": q} for q in quadrilaterals(polygons).reshape(-1, 8).tolist()]
         else:
@@ -152,8 +150,9 @@ class PolygonDataset(BaseDataset):
                 {"bbox": box, "mask": [np.resize(polygon, max(polygon.size, 6)).tolist()]}
                 for box, polygon in zip(bounds(polygons).tolist(), polygons, strict=True)
             ]
+        # A don't-care region has no class, and any id serves for it.
         return [
-            {**shape, "bbox_label": ids[label], "ignore_flag": int(flag)}
+            {**shape, "bbox_label": ids.get(label, 0), "ignore_flag": int(flag)}
             for shape, label, flag in zip(shapes, record.labels, ignore, strict=True)
         ]
 

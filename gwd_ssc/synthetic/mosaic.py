@@ -20,12 +20,12 @@ def write_mosaic(
 
     rng, cells, objects = np.random.default_rng(seed), side // _CELL, []
     chosen = set(rng.choice(cells**2, scenes, replace=False).tolist())
-    layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "sparse_ok": True}
+    storage = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "sparse_ok": True}
     place = {"crs": CRS, "transform": rasterio.Affine(METRES, 0, WEST, 0, -METRES, NORTH)}
     form = {"count": 3, "dtype": "uint8", "nodata": 0, "compress": "deflate", "photometric": "RGB"}
     with (
         atomic_write(path) as temporary,
-        rasterio.open(temporary, "w", "GTiff", side, side, **layout, **place, **form) as file,
+        rasterio.open(temporary, "w", "GTiff", side, side, **storage, **place, **form) as file,
     ):
         for row, column in np.ndindex(cells + 1, cells + 1):
             top, left = row * _CELL, column * _CELL

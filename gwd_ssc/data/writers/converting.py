@@ -32,13 +32,15 @@ def write_dataset(
         What the format could not hold, and for how many objects or images.
     """
     output = OutputFolder(root)
-    layout = writer_class(label_format)
-    writer = layout([*dict.fromkeys(name for split in splits.values() for name in split.classes)])
+    writer_type = writer_class(label_format)
+    writer = writer_type(
+        [*dict.fromkeys(name for split in splits.values() for name in split.classes)]
+    )
     folder_names = ["."] if list(splits) == ["."] else flat_stems(splits)
     plans = []
-    targets = [root / layout.root_file] if layout.root_file else []
+    targets = [root / writer_type.root_file] if writer_type.root_file else []
     for name, split in zip(folder_names, splits.values(), strict=True):
-        folder = SplitFolder(output, root / name, layout)
+        folder = SplitFolder(output, root / name, writer_type)
         stems = flat_stems(record.id for record in split.records)
         slots = list(map(folder.plan, map(_image_of, split.records), stems))
         plans.append((folder, split, slots))
@@ -50,8 +52,8 @@ def write_dataset(
         first = next(iter(earlier))
         raise UserError(f"{first} is from an earlier run: choose another --out, or add --overwrite")
     job = key_of("convert", writer.classes)
-    if layout.root_file and earlier.get(root / layout.root_file, job) != job:
-        output.refuse_leftovers(root / layout.root_file, targets)
+    if writer_type.root_file and earlier.get(root / writer_type.root_file, job) != job:
+        output.refuse_leftovers(root / writer_type.root_file, targets)
 
     for folder, split, slots in plans:
         for record, slot in zip(split.records, slots, strict=True):
@@ -61,8 +63,8 @@ def write_dataset(
             if split.labelled or slot.label_file is None:
                 folder.write_labels(writer, slot, size, _shapes(record, size, clip), job)
         folder.finish(writer, job)
-    if layout.root_file:
-        output.write(root / layout.root_file, writer.root_text(folder_names).encode(), job)
+    if writer_type.root_file:
+        output.write(root / writer_type.root_file, writer.root_text(folder_names).encode(), job)
     return writer.notes
 
 

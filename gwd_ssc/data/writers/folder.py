@@ -64,14 +64,14 @@ class Slot(NamedTuple):
 class SplitFolder:
     """A split in `folder`, within `output`. Plan every image, write each, then `finish`."""
 
-    def __init__(self, output: OutputFolder, folder: Path, layout: type[Writer]) -> None:
+    def __init__(self, output: OutputFolder, folder: Path, writer_type: type[Writer]) -> None:
         self.folder = folder
-        self.split_file = folder / layout.split_file if layout.split_file else None
+        self.split_file = folder / writer_type.split_file if writer_type.split_file else None
         # Where it lies if this split is the whole dataset.
-        self.root_file = folder / layout.root_file if layout.root_file else None
+        self.root_file = folder / writer_type.root_file if writer_type.root_file else None
         self._output = output
-        self._layout = layout
-        self._image_folder = folder / layout.image_folder
+        self._writer_type = writer_type
+        self._image_folder = folder / writer_type.image_folder
         self._images: list[LabelledImage] = []
 
     def plan(self, source: Path | Page, stem: str, for_tools: bool = False) -> Slot:
@@ -92,7 +92,7 @@ class SplitFolder:
             for file in image, *list_sidecars(image):
                 ending = source.suffix if file == image else file.name.removeprefix(image.stem)
                 copies[self._image_folder / f"{stem}{ending}"] = file
-        pattern = self._layout.label_file
+        pattern = self._writer_type.label_file
         label_file = self.folder / pattern.format(Path(name).with_suffix("")) if pattern else None
         return Slot(name, source, label_file, copies, rendered)
 
