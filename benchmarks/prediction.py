@@ -16,6 +16,7 @@ from harness import Inputs, Row, apart, check, once
 from gwd_ssc import Detector, scoring
 from gwd_ssc.data import Split, load_split
 from gwd_ssc.engine.checkpoints import read_checkpoint
+from gwd_ssc.inference.model_file import to_description
 
 TIMED = {"dota": 40, "icdar2015": 10}
 COMPARED = 5
@@ -26,7 +27,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         stock, expected = apart(stock_side, inputs, path)
         for amp in False, True:
             ours, best, score = apart(our_side, inputs, path, amp)
-            kind = read_checkpoint(path)["settings"]["model"]["type"]
+            kind = read_checkpoint(path)["stored"]["model"]["type"]
             # The stock R3Det reads its features at the transposed place.
             if not amp and kind != "R3Det":
                 check(np.allclose(best, expected, atol=1e-3), "each image's best score")
@@ -36,15 +37,14 @@ def rows(inputs: Inputs) -> Iterator[Row]:
 
 def setting(inputs: Inputs, path: Path) -> tuple[dict[str, Any], str, Split]:
     checkpoint = read_checkpoint(path)
-    if "rpn_head" in checkpoint["settings"]["model"]:
+    if "rpn_head" in checkpoint["stored"]["model"]:
         return checkpoint, "icdar2015", load_split("icdar2015", inputs.data / "icdar2015", "test")
     return checkpoint, "dota", load_split("dota", inputs.data / "ssdd", "test")
 
 
 def scale_of(checkpoint: dict[str, Any]) -> tuple[int, int]:
-    settings = checkpoint["settings"]
-    scales = settings["model"].get("test_scales") or [settings["test_pipeline"][1]["scale"]]
-    return tuple(scales[0])
+    description = to_description(checkpoint["stored"], Path())
+    return tuple(description.scales[0] if description.scales else description.resize.scale)
 
 
 def at_scale(inputs: Inputs, checkpoint: dict[str, Any], images: list[Any]) -> list[str]:
@@ -57,9 +57,9 @@ def at_scale(inputs: Inputs, checkpoint: dict[str, Any], images: list[Any]) -> l
 
 def our_side(inputs: Inputs, path: Path, amp: bool) -> tuple[float, list[float], float]:
     checkpoint, protocol, split = setting(inputs, path)
-    scales = checkpoint["settings"]["model"].get("test_scales")  # Stock tests at one scale.
+    scales = checkpoint["stored"]["model"].get("test_scales")  # Stock tests at one scale.
     options = {"model.test_scales": scales[:1]} if scales else None
-    detector = Detector(path, options=options, device=inputs.device, amp=amp)
+    detector = Detector(path, options=options, device=inputs.device, amp=amp, per_class=True)
     images, count = [record.image for record in split.records], TIMED[protocol]
     list(map(detector, images[-count // 2 :]))
     seconds, results = once(lambda: list(map(detector, images[:count])))
@@ -80,7 +80,7 @@ def stock_side(inputs: Inputs, path: Path) -> tuple[float, list[float]]:
     from stock import use_stock_parts
 
     checkpoint, protocol, split = setting(inputs, path)
-    settings = copy.deepcopy(checkpoint["settings"])
+    settings = copy.deepcopy(checkpoint["stored"])
     resize = {"type": "mmdet.Resize", "scale": scale_of(checkpoint), "keep_ratio": True}
     pipeline = [{"type": "LoadImageFromFile"}, resize, {"type": "mmdet.PackDetInputs"}]
     cfg = Config({key: settings[key] for key in ("model", "default_scope")})

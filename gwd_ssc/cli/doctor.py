@@ -22,7 +22,7 @@ _STACK = {
 }
 # Part of an import error: its cure.
 _CURES = {
-    "libGL": "run pip install --force-reinstall --no-deps 'opencv-python-headless<4.13'",
+    "libGL": "uninstall both OpenCV wheels, and install 'opencv-python-headless<4.13' alone",
     "from 'collections'": "in mmrotate's refine_single_stage.py, import it from collections.abc",
     "torchvision::": "torchvision was built for another torch: install the two together",
     "undefined symbol": "a compiled op was built for another torch: reinstall its package",
