@@ -2,7 +2,7 @@
 _base_ = "mask_rcnn_r101_deform_no-parts_ctw1500.py"
 
 train_pipeline = [
-    dict(type="LoadImage"),
+    dict(type="LoadImage", cache_gib="$cache_gib"),
     dict(type="LoadAnnotations", with_mask=True, poly2mask=False),
     dict(
         type="RandomChoiceResize", scales=[(1333, 640), (1333, 720), (1333, 800)], keep_ratio=True

@@ -2,7 +2,7 @@
 _base_ = "mask_rcnn_r18_tda-c_icdar2015.py"
 
 train_pipeline = [
-    dict(type="LoadImage"),
+    dict(type="LoadImage", cache_gib="$cache_gib"),
     dict(type="LoadAnnotations", with_mask=True, poly2mask=False),
     dict(
         type="RandomChoiceResize", scales=[(1024, 576), (1408, 792), (1792, 1008)], keep_ratio=True
