@@ -11,7 +11,7 @@ from mmdet.structures.mask import PolygonMasks
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 
-from gwd_ssc.engine.data_settings import resolve_config
+from gwd_ssc.engine.config import resolve_references
 from gwd_ssc.plugin.text.batch import gather_texts
 from gwd_ssc.plugin.text.rpn_step import RPNStep
 
@@ -65,10 +65,9 @@ def build(configured):
     def model_of(name, kind=None, **options):
         given = {f"model.{key}": value for key, value in options.items()}
         classes = {f"model.roi_head.{head}.num_classes": 2 for head in ("bbox_head", "mask_head")}
-        plain = {"data_root": "none", "model.backbone.init_cfg": None}
-        cfg = configured(name, **TAKE_ALL, **classes, **plain)
+        cfg = configured(name, **TAKE_ALL, **classes, **{"model.backbone.init_cfg": None})
         cfg.merge_from_dict(given)
-        resolve_config(cfg)
+        resolve_references(cfg)
         if kind:
             cfg.model.type = kind
             del cfg.model["test_scales"]
@@ -166,11 +165,15 @@ def test_what_the_batched_step_does_not_know_trains_as_stock(build, device, chan
 
 
 @pytest.mark.parametrize("case", ["no text", "only ignored text", "no proposal"])
-def test_every_weight_has_a_gradient_whatever_a_rank_is_given(build, device, case):
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [("mask_rcnn_r18_recommended_custom", {}), ("mask_rcnn_r50_deform_ctw1500", NARROW_DEFORMABLE)],
+)
+def test_every_weight_has_a_gradient_whatever_a_rank_is_given(build, device, name, own, case):
     """Otherwise the other ranks would wait for it."""
     size = 1000 if case == "no proposal" else 0
     options = {"train_cfg.rpn_proposal.min_bbox_size": size, "backbone.frozen_stages": -1}
-    model = build("mask_rcnn_r18_recommended_custom", **options).to(device)
+    model = build(name, **own, **options).to(device)
     batch = make_batch((0, 0, 0), (2, 2, 2) if case == "only ignored text" else (0, 0, 0))
     losses, gradients = step(model, batch)
     assert all(one is not None and one.isfinite().all() for one in gradients.values())
