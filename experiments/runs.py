@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 
 from gwd_ssc.io.files import atomic_write
 
+# The images that the SSDD studies are tuned on.
+HELD_OUT = {"train_subset": "0,0.9", "val_split": "train", "val_subset": "0.9,1"}
 APS = ("AP50", "AP75", "AP50:95")
 
 

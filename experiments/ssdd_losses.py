@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from runs import Run, finish, print_table
+from runs import HELD_OUT, Run, finish, print_table
 
 SHORT, EPOCHS, SEEDS = 5, 12, (0, 1, 2)
 # The weight that each loss is usually given. Four times that is the other one tried.
@@ -56,6 +56,7 @@ class Study:
     def _run(self, name: str, config: str, options: dict[str, Any], seed: int, epochs: int) -> Run:
         shared = {
             "data_root": self.root,
+            **HELD_OUT,
             "randomness.seed": seed,
             "train_cfg.max_epochs": epochs,
             "test_evaluator.iou": "50:95",

@@ -8,7 +8,7 @@ The brief runs take about half the time of the Smooth L1 runs of ssdd_losses.py.
 import argparse
 from pathlib import Path
 
-from runs import Run, print_table
+from runs import HELD_OUT, Run, print_table
 
 CONFIG, BRIEF, FULL = "retinanet_r18_recommended_custom", 5, 70
 
@@ -23,6 +23,7 @@ def main() -> None:
     def run(epochs: int, seed: int) -> Run:
         options = {
             "data_root": args.root,
+            **HELD_OUT,
             "randomness.seed": seed,
             "train_cfg.max_epochs": epochs,
             "test_evaluator.iou": "50:95",
