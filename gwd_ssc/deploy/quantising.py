@@ -11,6 +11,7 @@ from gwd_ssc import data, scoring
 from gwd_ssc.data.holdout import held_out_sources, source_of
 from gwd_ssc.data.recognising import formats_that_fit
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.cutouts import plan_cutouts, read_cutout
 from gwd_ssc.inference.description import TEXT, Description
 from gwd_ssc.inference.ensemble import Ensemble
 from gwd_ssc.inference.model import Model
@@ -18,7 +19,6 @@ from gwd_ssc.inference.onnx_backend import network_feed
 from gwd_ssc.inference.preprocessing import network_inputs
 from gwd_ssc.inference.runtimes import import_onnxruntime
 from gwd_ssc.inference.scenes import open_scene
-from gwd_ssc.inference.views import plan_views, read_view
 from gwd_ssc.io.files import walk
 from gwd_ssc.io.images import IMAGE_SUFFIXES
 
@@ -120,12 +120,14 @@ def _pixels_source(record: data.Record, description: Description) -> Any:
 def _calibration_feeds(
     records: Sequence[data.Record], description: Description
 ) -> Iterator[dict[str, np.ndarray]]:
-    """One view of each image, with data in it, at each of the model's scales."""
+    """One cutout of each image, with data in it, at each of the model's scales."""
     random = np.random.default_rng(0)
     for record in records:
         scene = open_scene(str(record.image), description.pixels)
-        views = plan_views(scene.size, description)
-        shuffled = (read_view(scene, views[index]) for index in random.permutation(len(views)))
+        cutouts = plan_cutouts(scene.size, description)
+        shuffled = (
+            read_cutout(scene, cutouts[index]) for index in random.permutation(len(cutouts))
+        )
         pixels = next((pixels for pixels in shuffled if pixels is not None), None)
         if pixels is not None:
             for batch, size, _ in network_inputs([pixels], description):

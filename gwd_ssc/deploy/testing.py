@@ -20,12 +20,12 @@ from gwd_ssc.engine.data_settings import folded, resolve_config, wrong_classes
 from gwd_ssc.engine.model_settings import describe_config, keys_set_by_user, testing_settings_in
 from gwd_ssc.engine.runner import DetectorRunner, without_training
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.cutouts import largest_whole_side
 from gwd_ssc.inference.description import Description
 from gwd_ssc.inference.ensemble import Ensemble
 from gwd_ssc.inference.model import Model, is_exported, load_model
 from gwd_ssc.inference.model_file import blaming_file, to_description
 from gwd_ssc.inference.result import Result
-from gwd_ssc.inference.views import largest_whole_side
 from gwd_ssc.io.levels import DEFAULT_RULE
 from gwd_ssc.plugin.datasets import DATASET_TYPES
 from gwd_ssc.plugin.metric import SavePredictions

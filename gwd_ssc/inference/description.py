@@ -65,7 +65,7 @@ class Thresholds:
         overlap: a candidate goes if it overlaps a better one by more.
         overlap_of: the IoU of 'boxes', or masks' shared pixels over the 'smaller' or the 'union'.
         mask: the probability from which a pixel is text.
-        max_detections: in one view. None is no limit.
+        max_detections: in one cutout. None is no limit.
     """
 
     score: float

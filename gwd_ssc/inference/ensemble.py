@@ -1,4 +1,4 @@
-"""One model or several on a stream of images: views in, batches through, results out."""
+"""One model or several on a stream of images: cutouts in, batches through, results out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,31 +9,31 @@ import numpy as np
 
 from gwd_ssc.data.detections import Detections
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.cutouts import Cutout, merge_cutouts, plan_cutouts, read_cutout
 from gwd_ssc.inference.model import Model
 from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import Source, open_scene, split_pages
-from gwd_ssc.inference.views import View, merge_views, plan_views, read_view
 from gwd_ssc.io.georeference import Georeference
 from gwd_ssc.merging.duplicates import keep_best_class, merge_models
 
 
 @dataclass
 class _Job:
-    """One image on its way. `found` has, for each model, the detections of each view."""
+    """One image on its way. `found` has, for each model, the detections of each cutout."""
 
     source: Source
-    found: list[dict[View, Detections]] = field(default_factory=list)
+    found: list[dict[Cutout, Detections]] = field(default_factory=list)
     size: tuple[int, int] = (0, 0)
     georeference: Georeference | None = None
     error: UserError | None = None
 
 
 class _Task(NamedTuple):
-    """One view for one model. It is `share` of the work on its image."""
+    """One cutout for one model. It is `share` of the work on its image."""
 
     job: _Job
     model: int
-    view: View
+    cutout: Cutout
     pixels: np.ndarray | None
     share: float
 
@@ -78,7 +78,7 @@ class Ensemble:
                 tasks = [task for task in batch.tasks if task.model == index]
                 found = model.detect([task.pixels for task in tasks if task.pixels is not None])
                 for task, detections in zip(tasks, found, strict=True):
-                    task.job.found[index][task.view] = detections
+                    task.job.found[index][task.cutout] = detections
             if progress:
                 progress(batch.progress)
             for job in batch.finished:
@@ -115,19 +115,19 @@ class Ensemble:
             for index, description in enumerate(descriptions):
                 scene = scenes[description.pixels]
                 job.size, job.georeference = scene.size, scene.georeference
-                views = plan_views(scene.size, description)
-                job.found.append(dict.fromkeys(views, nothing))
-                share = 1 / (len(views) * len(descriptions))
-                for view in views:
-                    yield _Task(job, index, view, read_view(scene, view), share)
+                cutouts = plan_cutouts(scene.size, description)
+                job.found.append(dict.fromkeys(cutouts, nothing))
+                share = 1 / (len(cutouts) * len(descriptions))
+                for cutout in cutouts:
+                    yield _Task(job, index, cutout, read_cutout(scene, cutout), share)
         except UserError as error:
             job.error = error
 
     def _result(self, job: _Job) -> Result:
         descriptions = [model.description for model in self._models]
         opinions = [
-            merge_views(by_view, job.size, description)
-            for by_view, description in zip(job.found, descriptions, strict=True)
+            merge_cutouts(by_cutout, job.size, description)
+            for by_cutout, description in zip(job.found, descriptions, strict=True)
         ]
         max_iou = max(description.thresholds.overlap for description in descriptions)
         found = merge_models(opinions, max_iou)

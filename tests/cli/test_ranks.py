@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from gwd_ssc.engine.checkpoints import read_checkpoint
+from gwd_ssc.engine.ranks import prepare_rank
 
 TOOLS = Path(__file__).resolve().parents[2] / "tools"
 # Starts each task here, as Slurm would on a node of its own.
@@ -91,7 +92,10 @@ def test_two_ranks_train_and_score_what_one_does(request, tmp_path, launch, kind
     if kind == "aerial":
         options += ["train_cfg.max_epochs=8", "swa_epochs=2", "model.test_cfg.score_thr=0.005"]
         options += ["auto_scale_lr.base_batch_size=4", "model.test_cfg.max_per_img=50"]
-        launch("slurm_train.sh", "gpu", "job", config, work, "--auto-scale-lr", *options)
+        validating = "val_split=test", f"val_evaluator.out_dir={tmp_path / 'validated'}"
+        launch(
+            "slurm_train.sh", "gpu", "job", config, work, "--auto-scale-lr", *options, *validating
+        )
         saved = read_checkpoint(work / "epoch_10.pth")
         assert saved["meta"]["iter"] == 10
         assert saved["optimizer"]["param_groups"][0]["initial_lr"] == pytest.approx(4e-3 * 2 / 4)
@@ -109,3 +113,26 @@ def test_two_ranks_train_and_score_what_one_does(request, tmp_path, launch, kind
     assert scores
     assert sum(map(len, detections.values())) > 100
     assert outcome(tmp_path / "two") == (scores, detections)
+    if kind == "aerial":  # Each rank validated with the batch-norm statistics that were saved.
+        (validated,), (tested,) = tmp_path.glob("validated/*.zip"), tmp_path.glob("one/2*/*.zip")
+        assert best_scores(validated) == pytest.approx(best_scores(tested), rel=1e-3)
+
+
+def best_scores(submission):
+    """The highest score in each image."""
+    best = {}
+    with zipfile.ZipFile(submission) as files:
+        for name in files.namelist():
+            for image, score, *_ in map(str.split, files.read(name).decode().splitlines()):
+                best[image] = max(best.get(image, 0), float(score))
+    return best
+
+
+def test_under_mpi_each_rank_takes_its_own_gpu(monkeypatch):
+    mpi = {"RANK": "5", "SIZE": "8", "LOCAL_RANK": "1"}
+    environment = {f"OMPI_COMM_WORLD_{name}": value for name, value in mpi.items()}
+    # The command's own default, which MMEngine would have used.
+    monkeypatch.setattr(os, "environ", {**environment, "LOCAL_RANK": "0"})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    prepare_rank("mpi")
+    assert os.environ["LOCAL_RANK"] == "1"

@@ -157,7 +157,7 @@ def mosaic_of(records, columns):
 
 @pytest.mark.parametrize(("name", "columns"), [("aerial", 16), ("text", 8)])
 @pytest.mark.parametrize("runtime", ["torch", "onnx"])
-def test_nothing_is_lost_in_one_dense_view(demo, exported, name, columns, runtime):
+def test_nothing_is_lost_in_one_dense_image(demo, exported, name, columns, runtime):
     scene, count = mosaic_of(load_split("auto", demo(name) / "data", "test").records, columns)
     side = len(scene)
     scale = (

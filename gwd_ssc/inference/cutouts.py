@@ -1,4 +1,4 @@
-"""What a model is shown of a scene, which is all of it or tiles, and how the views are merged."""
+"""What a model is shown of a scene, which is all of it or tiles, and how the cutouts are merged."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -20,37 +20,37 @@ _SCENE = "scene"
 _LARGER = 1.5
 # Each level of a text model's tiles is this much larger than the last, up to any photo's size.
 _LEVEL_STEP, _LARGEST_PHOTO = 3, 8192
-# In the network's pixels, the height from which a text needs no closer view.
+# In the network's pixels, the height from which a text needs no closer cutout.
 _LEGIBLE = 32
 
 
-class View(NamedTuple):
-    """A tile, or with no `window` the whole scene. Views of one `level` have one zoom."""
+class Cutout(NamedTuple):
+    """A tile, or with no `window` the whole scene. Cutouts of one `level` have one zoom."""
 
     window: Window | None
     level: int = 0
 
 
-def plan_views(size: Size, description: Description) -> list[View]:
-    """The model's own tiles, or else views in which objects are as large as in its training.
+def plan_cutouts(size: Size, description: Description) -> list[Cutout]:
+    """The model's own tiles, or else cutouts in which objects are as large as in its training.
 
     A large image of text may be a page of small words or a sharp photo of large ones, so it is
     seen at several zooms, from the closest to the whole image.
     """
     tiling = description.tiling
     if max(size) <= largest_whole_side(description):
-        return [View(None)]
+        return [Cutout(None)]
     if tiling.sizes:
-        return [View(window) for window in tile_windows(size, tiling.sizes, tiling.overlap)]
+        return [Cutout(window) for window in tile_windows(size, tiling.sizes, tiling.overlap)]
     side = _familiar_side(description)
-    views = [View(window) for window in tile_windows(size, [side], tiling.overlap)]
+    cutouts = [Cutout(window) for window in tile_windows(size, [side], tiling.overlap)]
     if description.task != TEXT:
-        return views
+        return cutouts
     level = 1
     while (side := side * _LEVEL_STEP) * _LARGER < min(max(size), _LARGEST_PHOTO):
-        views += [View(window, level) for window in tile_windows(size, [side], None)]
+        cutouts += [Cutout(window, level) for window in tile_windows(size, [side], None)]
         level += 1
-    return [*views, View(None, level)] if max(size) <= _LARGEST_PHOTO else views
+    return [*cutouts, Cutout(None, level)] if max(size) <= _LARGEST_PHOTO else cutouts
 
 
 def largest_whole_side(description: Description) -> float:
@@ -64,12 +64,12 @@ def largest_whole_side(description: Description) -> float:
     return _LARGER * 2 * max(description.largest_scale)
 
 
-def read_view(scene: Scene, view: View) -> np.ndarray | None:
+def read_cutout(scene: Scene, cutout: Cutout) -> np.ndarray | None:
     """Its RGB bytes, or None if it holds no data."""
     width, height = scene.size
-    if view.window is None:
+    if cutout.window is None:
         return scene.read(0, 0, width, height)
-    side, left, top = view.window
+    side, left, top = cutout.window
     pixels = scene.read(left, top, min(side, width - left), min(side, height - top))
     if pixels is None:
         return None
@@ -81,20 +81,20 @@ def read_view(scene: Scene, view: View) -> np.ndarray | None:
     return tile
 
 
-def merge_views(
-    found: Mapping[View, Detections], size: Size, description: Description
+def merge_cutouts(
+    found: Mapping[Cutout, Detections], size: Size, description: Description
 ) -> Detections:
-    """The detections of each view as those of the scene, by falling score."""
+    """The detections of each cutout as those of the scene, by falling score."""
     iou = description.thresholds.overlap if description.task == TEXT else TILE_IOU
-    levels: dict[int, dict[View, Detections]] = defaultdict(dict)
-    for view, detections in found.items():
-        levels[view.level][view] = detections
+    levels: dict[int, dict[Cutout, Detections]] = defaultdict(dict)
+    for cutout, detections in found.items():
+        levels[cutout.level][cutout] = detections
     opinions = []
-    for level, by_view in levels.items():
-        opinion = _merge_level(by_view, size, iou)
+    for level, by_cutout in levels.items():
+        opinion = _merge_level(by_cutout, size, iou)
         if level + 1 in levels:
-            wider_view = next(iter(levels[level + 1]))
-            opinion = _too_small_for(wider_view, opinion, size, description)
+            wider_cutout = next(iter(levels[level + 1]))
+            opinion = _too_small_for(wider_cutout, opinion, size, description)
         opinions.append(opinion)
     return merge_models(opinions, iou)
 
@@ -106,9 +106,9 @@ def _familiar_side(description: Description) -> int:
     return max(SMALLEST_TILE, round(min(scale) / scale_factor(median, scale)))
 
 
-def _merge_level(by_view: dict[View, Detections], size: Size, iou: float) -> Detections:
+def _merge_level(by_cutout: dict[Cutout, Detections], size: Size, iou: float) -> Detections:
     records, by_id = [], {}
-    for (window, _), found in by_view.items():
+    for (window, _), found in by_cutout.items():
         if window is None:
             return found
         if len(found):
@@ -119,12 +119,12 @@ def _merge_level(by_view: dict[View, Detections], size: Size, iou: float) -> Det
 
 
 def _too_small_for(
-    view: View, found: Detections, size: Size, description: Description
+    cutout: Cutout, found: Detections, size: Size, description: Description
 ) -> Detections:
-    """The texts that `view` may have missed. A close view shows only letters of the others."""
+    """The texts that `cutout` may have missed. A close cutout shows only letters of the others."""
     if not len(found):
         return found
-    view_size = size if view.window is None else (view.window.size, view.window.size)
-    zoom = scale_factor(view_size, description.largest_scale)
+    cutout_size = size if cutout.window is None else (cutout.window.size, cutout.window.size)
+    zoom = scale_factor(cutout_size, description.largest_scale)
     heights = rotated_boxes(found.polygons)[:, 3]
     return found.take(np.flatnonzero(heights * zoom < _LEGIBLE))
