@@ -141,6 +141,7 @@ def measure(
     config: str, batch: int, stock: bool, amp: bool | str, scratch: Path, seconds: float
 ) -> Speed:
     warnings.simplefilter("ignore")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The stack logs there, amid the table.
     import torch
 
     has_gpu = torch.cuda.is_available()

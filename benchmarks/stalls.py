@@ -19,9 +19,14 @@ from recipes import runner_for, train_while, write_scenes
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "device"))
 
 BATCHES = (2, 8)
-# The counts do not depend on the images' size, and a small one is quick to simulate.
+# The counts hardly depend on these sizes, and small ones are quick to simulate.
 ORIENTED = {"image_scale": (160, 160)}
-TEXT = {"sada_scales": [(160, 160)], "sada_ranges": [(0, None)], "crop_size": 128}
+TEXT = {
+    "sada_scales": [(160, 160)],
+    "sada_ranges": [(0, None)],
+    "crop_size": 128,
+    "model.train_cfg.rcnn.sampler.num": 8,
+}
 # The config, its settings, and whether the stock stack has the same recipe.
 COUNTED = (
     ("retinanet_r50_1024_1x_dota", ORIENTED, True),

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,40 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from harness import Inputs, Row, apart, check, once
-from torch.utils._python_dispatch import TorchDispatchMode
 
 TILES, TEXT_STEPS = 6, 3
-# On a GPU each of these waits for the device, as does indexing by a mask.
-WAITS = {
-    "_local_scalar_dense",
-    "nonzero",
-    "masked_select",
-    "_unique2",
-    "unique_consecutive",
-    "equal",
-}
 
 
 class Steps(NamedTuple):
     seconds: float
     first_loss: float
-    note: str
-
-
-class OpCounter(TorchDispatchMode):
-    """Counts the operators that would be kernel launches on a GPU, and those that would wait."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.counts: Counter[str] = Counter()
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = op.overloadpacket.__name__
-        indices = args[1] if name in ("index", "index_put", "index_put_") else []
-        masked = any(index is not None and index.dtype == torch.bool for index in indices)
-        self.counts["waits"] += name in WAITS or masked
-        self.counts["launches"] += not (op.is_view or "empty" in name or op.namespace == "profiler")
-        return op(*args, **kwargs or {})
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
@@ -56,8 +28,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
             ours = apart(steps, inputs, config, side)
             if name == "tiles":  # Text samples its anchors at random, and has the shape loss too.
                 check(abs(ours.first_loss / stock.first_loss - 1) < 0.02, f"{stock}, {ours}")
-            note = f"{ours.note} (stock: {stock.note})" if side == "float32" else ""
-            yield Row(f"training step, {title}, {side}", stock.seconds, ours.seconds, note)
+            yield Row(f"training step, {title}, {side}", stock.seconds, ours.seconds)
 
 
 def trainer(inputs: Inputs, config: str, side: str) -> tuple[Any, list[Any]]:
@@ -101,9 +72,7 @@ def trainer(inputs: Inputs, config: str, side: str) -> tuple[Any, list[Any]]:
 def steps(inputs: Inputs, config: str, side: str) -> Steps:
     step, batches = trainer(inputs, config, side)
     first_loss = step(copy.deepcopy(batches[0]))["loss"].item()
-    with OpCounter() as counter:
-        step(copy.deepcopy(batches[len(batches) // 2]))
+    step(copy.deepcopy(batches[len(batches) // 2]))  # The second still warms up.
     repeats = 10 if inputs.device == "cuda" else 1
     times = [once(partial(step, copy.deepcopy(b)), inputs.device)[0] for b in batches * repeats]
-    note = "{launches:,} operators, {waits} waits".format_map(counter.counts)
-    return Steps(float(np.mean(times)) / len(batches[0]["inputs"]), first_loss, note)
+    return Steps(float(np.mean(times)) / len(batches[0]["inputs"]), first_loss)

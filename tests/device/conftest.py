@@ -12,6 +12,10 @@ def simulated():
 
     All tests share that process, since importing the stack takes longer than most of them.
     """
+    import torch
+
+    if not hasattr(torch._C, "_ensureCUDADeviceGuardSet"):
+        pytest.skip("this torch is too old for the simulated GPU")
     from simulation.process import simulated_process
 
     with simulated_process() as call:

@@ -1,5 +1,6 @@
 """Making torch believe that it has a GPU."""
 
+import ctypes
 import sys
 
 import torch
@@ -12,6 +13,7 @@ from simulation import autograd
 from simulation.counts import record
 from simulation.tensors import DeviceMode, DeviceTensor, is_pinned, pinned_copy
 
+_GUARD_REGISTRY, _CUDA_TYPE = "_ZN3c104impl26device_guard_impl_registryE", 1
 _ANSWERS = {
     "_lazy_init": None,
     "current_device": 0,
@@ -40,7 +42,7 @@ def install():
     torch.cuda.synchronize = lambda device=None: record("waits", "synchronize")
     torch.accelerator.is_available = lambda: False
     torch.backends.cudnn.enabled = False
-    torch._C._ensureCUDADeviceGuardSet()
+    _set_idle_device_guard()
     # `torch.tensor(..., device="cuda")` then makes a CPU tensor and uploads it, in our sight.
     torch._C._set_only_lift_cpu_tensors(True)
     # A parameter cannot change its class in place, so `model.to` has to replace it.
@@ -57,3 +59,18 @@ def install():
     optimizer_types.append(DeviceTensor)
     clipping_types.append(DeviceTensor)
     DeviceMode().__enter__()
+    if not torch.zeros(1).to("cuda").is_cuda:  # Every count would be a false zero.
+        raise RuntimeError(f"the simulation does not work on torch {torch.__version__}")
+
+
+def _set_idle_device_guard():
+    """torch makes a tensor's device current around many calls. That must do nothing here."""
+    if not torch.backends.cuda.is_built():
+        # torch only replaces a guard that counts no devices, and this build has no guard at all.
+        # So register, for the moment, a C++ object whose every method returns 0.
+        zero = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 0)
+        methods = (type(zero) * 64)(*[zero] * 64)
+        guard = ctypes.pointer(methods)
+        guards = (ctypes.c_void_p * 2).in_dll(ctypes.CDLL(torch._C.__file__), _GUARD_REGISTRY)
+        guards[_CUDA_TYPE] = ctypes.addressof(guard)
+    torch._C._ensureCUDADeviceGuardSet()
