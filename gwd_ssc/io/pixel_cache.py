@@ -3,9 +3,11 @@
 import atexit
 import functools
 import hashlib
+import mmap
 import os
 import shutil
 import stat
+import struct
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +23,8 @@ _SHARE_OF_DISK = 0.25
 _LEAST_BYTES = 2**18
 # The ledger has a byte for each block stored. Processes can append to it without a lock.
 _LEDGER, _BLOCK = "ledger", 2**16
+# An entry's header. Parsing that of a .npy file takes a tenth of the time of a whole view.
+_SHAPE = struct.Struct("3q")
 
 
 class PixelCache:
@@ -37,20 +41,18 @@ class PixelCache:
         _empty_now_and_at_exit(self.folder)
 
     def get(self, path: Path, settings: object, decode: Callable[[], np.ndarray]) -> np.ndarray:
-        """What `decode` makes of the file with these settings. Writing to it changes no other."""
+        """The (H, W, C) bytes that `decode` makes of the file. The caller may write to them."""
         try:
             _make_private(self.folder)
             entry = self.folder / _entry_name(path, settings)
         except OSError:
             return decode()
-        # Mapped, so that only the pixels that a crop touches are read.
         with suppress(OSError):
-            return np.asarray(np.load(entry, mmap_mode="c"))
+            return _map(entry)
         pixels = decode()
         with suppress(OSError):
             if pixels.nbytes >= _LEAST_BYTES and self._reserve(pixels.nbytes):
-                with atomic_write(entry) as temporary:
-                    np.save(temporary, pixels)
+                _write(entry, pixels)
         return pixels
 
     def _reserve(self, size: int) -> bool:
@@ -65,11 +67,24 @@ class PixelCache:
             return ledger.tell() * _BLOCK <= room
 
 
+def _write(entry: Path, pixels: np.ndarray) -> None:
+    with atomic_write(entry) as temporary, temporary.open("wb") as file:
+        file.write(_SHAPE.pack(*pixels.shape))
+        file.write(np.ascontiguousarray(pixels).data)
+
+
+def _map(entry: Path) -> np.ndarray:
+    """Only the pixels that a crop touches are then read."""
+    with entry.open("rb", buffering=0) as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    return np.ndarray(_SHAPE.unpack_from(mapped), np.uint8, mapped, _SHAPE.size)
+
+
 def _entry_name(path: Path, settings: object) -> str:
     # The change time moves even when a copy keeps the size and the modification time.
     file = path.stat()
     identity = (path.absolute(), file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)
-    return hashlib.sha256(ascii((identity, settings)).encode()).hexdigest() + ".npy"
+    return hashlib.sha256(ascii((identity, settings)).encode()).hexdigest()
 
 
 def _user() -> int:

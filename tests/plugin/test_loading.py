@@ -67,7 +67,7 @@ def test_the_cache_stops_at_its_limit(tmp_path, temporary):
 
 
 def test_what_a_killed_run_left_is_removed(temporary):
-    left = temporary / f"gwd_ssc-pixels-{os.getuid()}" / "left.npy"
+    left = temporary / f"gwd_ssc-pixels-{os.getuid()}" / "left"
     left.parent.mkdir()
     left.touch()
     assert PixelCache(GIB).folder == left.parent
