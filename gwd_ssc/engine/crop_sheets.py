@@ -15,6 +15,7 @@ from gwd_ssc.engine.hooks import file_stem
 from gwd_ssc.errors import UserError
 from gwd_ssc.io.drawing import draw_polygons
 from gwd_ssc.io.files import atomic_write
+from gwd_ssc.io.levels import DEFAULT_RULE
 from gwd_ssc.plugin.text.crop import CORNERS
 from gwd_ssc.plugin.text.dataset import SADADataset
 from gwd_ssc.plugin.text.parts import parts_of
@@ -48,7 +49,8 @@ def write_sheets(cfg: Config, out: Path, images: int, epoch: int, negatives: str
 def _sheet(model: Any, dataset: SADADataset, image: int, crops: dict[Crop, str]) -> Image.Image:
     info, pyramid = dataset.images.get_data_info(image), dataset.plan.pyramid
     size = dataset.plan.images[image][0]
-    overview = read_image(info["img_path"], info.get("exif", False))
+    rule = info.get("pixel_rule", DEFAULT_RULE)
+    overview = read_image(info["img_path"], info.get("exif", False), rule)
     for number, crop in enumerate(crops, 1):
         window = np.array([crop.x, crop.y] * 2) + np.array([0, 0, 1, 1]) * pyramid.crop_size
         window = (window / pyramid.factors(size)[crop.level]).clip(0, size * 2)

@@ -5,15 +5,16 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 from mmcv.transforms import BaseTransform
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS, TRANSFORMS
 from mmengine.runner import Runner
 from mmrotate.structures import QuadriBoxes
 
-from gwd_ssc.geometry.polygons import warp_matrix
+from gwd_ssc.geometry.polygons import regions, warp_matrix
 from gwd_ssc.geometry.scales import scale_factor
-from gwd_ssc.geometry.windows import MIN_INSIDE, PADDING, shares_inside
+from gwd_ssc.geometry.windows import MIN_INSIDE, PADDING
 
 
 @TRANSFORMS.register_module()
@@ -41,6 +42,7 @@ class RandomView(BaseTransform):
         object_prob: float = 0.8,
     ) -> None:
         self.size = size
+        self.frame = shapely.box(0, 0, size, size)
         self.scale = sorted(scale)
         self.zoom = zoom
         self.rotate_prob = rotate_prob
@@ -52,11 +54,8 @@ class RandomView(BaseTransform):
         corners = results["gt_bboxes"].tensor.double().numpy().reshape(-1, 4, 2)
         linear, shift = self._draw(image.shape[1::-1], corners[~ignored])
         corners = corners @ linear.T + shift
-        # A scene can have thousands of objects, and only these need their outlines clipped.
-        reaches_in = (corners.max(axis=1) > 0) & (corners.min(axis=1) < self.size)
-        near = np.flatnonzero(reaches_in.all(axis=1))
-        _, shown, shares = shares_inside(np.array([[0, 0, self.size, self.size]]), corners[near])
-        kept = near[shown]
+        shares = self._shares_in_view(corners)
+        kept = np.flatnonzero(shares)
         matrix = warp_matrix(linear, shift)
         shape = self.size, self.size
         results.update(
@@ -64,9 +63,21 @@ class RandomView(BaseTransform):
             img_shape=shape,
             gt_bboxes=QuadriBoxes(corners[kept].reshape(-1, 8).astype(np.float32)),
             gt_bboxes_labels=results["gt_bboxes_labels"][kept],
-            gt_ignore_flags=ignored[kept] | (shares <= MIN_INSIDE),
+            gt_ignore_flags=ignored[kept] | (shares[kept] <= MIN_INSIDE),
         )
         return results
+
+    def _shares_in_view(self, corners: np.ndarray) -> np.ndarray:
+        """Of each object's area. Indexing them, as tiling does, costs more than one view gains."""
+        low, high = corners.min(axis=1), corners.max(axis=1)
+        whole = ((low >= 0) & (high <= self.size)).all(axis=1)
+        cut = ((high > 0) & (low < self.size)).all(axis=1) & ~whole
+        shares = whole.astype(np.float64)
+        if cut.any():
+            shapes = regions(corners[cut])
+            shown = shapely.area(shapely.intersection(shapes, self.frame))
+            shares[cut] = shown / np.maximum(shapely.area(shapes), np.finfo(float).tiny)
+        return shares
 
     def _draw(self, size: tuple[int, int], objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """view = linear @ image + shift."""
