@@ -3,44 +3,35 @@
 Each function has the signature of the compiled one, so it fills the output tensors it is given.
 """
 
-import importlib.machinery
 import importlib.util
-import sys
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, NoReturn
 
 import torch
 import torchvision
 from torch import Tensor
 
-from gwd_ssc import ops
+from gwd_ssc import ops, stand_in
 from gwd_ssc.errors import UserError
 from gwd_ssc.ops.boxes import at_least_float32
+from gwd_ssc.ops.rotated_filter import active_rotated_filter_gradient
 from gwd_ssc.ops.rotated_iou import paired_rotated_iou
 
-_NAME = "mmcv._ext"
 SERVED: dict[str, Callable[..., Any]] = {}
-
-
-class StandIn(ModuleType):
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        # mmcv looks every op up as it is imported, so only a call may fail.
-        return SERVED.get(name) or (lambda *args, **kwargs: _unavailable(name))
 
 
 def install() -> None:
     """Call before `mmcv.ops` is first imported. A compiled mmcv is left as it is."""
-    if importlib.util.find_spec(_NAME) is None:
-        module = StandIn(_NAME)
-        module.__spec__ = importlib.machinery.ModuleSpec(_NAME, loader=None)
-        sys.modules[_NAME] = module
+    if importlib.util.find_spec(stand_in.NAME) is None:
+        stand_in.install_stand_in()
 
 
 def is_compiled() -> bool:
-    return not isinstance(importlib.import_module(_NAME), StandIn)
+    return not isinstance(importlib.import_module(stand_in.NAME), stand_in.StandIn)
+
+
+def served(op: str) -> Callable[..., Any]:
+    return SERVED.get(op) or _unavailable(op)
 
 
 def _unavailable(op: str) -> NoReturn:
@@ -73,6 +64,7 @@ def nms_rotated(
 
 @_serve
 def box_iou_rotated(a: Tensor, b: Tensor, out: Tensor, mode_flag: int, aligned: bool) -> None:
+    a, b = a[:, :5], b[:, :5]  # DOTAMetric leaves the scores on.
     iou = paired_rotated_iou(a, b) if aligned else ops.rotated_iou(a, b)
     if mode_flag == 1:  # Intersection over a's area.
         area_a, area_b = a[:, 2] * a[:, 3], b[:, 2] * b[:, 3]
@@ -182,3 +174,61 @@ def sigmoid_focal_loss_backward(
         logits = logits.detach().requires_grad_()
         loss = _focal_loss(logits, target, weight, gamma, alpha).sum()
     out.copy_(torch.autograd.grad(loss, logits)[0])
+
+
+def _linear_gradient(op: Callable[[Tensor], Tensor], like: Tensor, grad: Tensor) -> Tensor:
+    """That of a linear op's input, which does not depend on the input's values."""
+    zeros = torch.zeros_like(like, memory_format=torch.channels_last, requires_grad=True)
+    with torch.enable_grad():
+        result = op(zeros)
+    if not result.requires_grad:  # No RoI has an area.
+        return zeros.detach()
+    grad = grad.to(result.dtype).contiguous(memory_format=torch.channels_last)
+    return torch.autograd.grad(result, zeros, grad)[0]
+
+
+def _rotated_roi_align(x: Tensor, rois: Tensor, opts: dict[str, Any]) -> Tensor:
+    if not opts["clockwise"]:
+        rois = torch.cat([rois[:, :5], -rois[:, 5:]], dim=1)
+    size = opts["pooled_height"], opts["pooled_width"]
+    return ops.rotated_roi_align(
+        x, rois, size, opts["spatial_scale"], opts["sampling_ratio"], opts["aligned"]
+    )
+
+
+@_serve
+def roi_align_rotated_forward(x: Tensor, rois: Tensor, out: Tensor, **opts: Any) -> None:
+    out.copy_(_rotated_roi_align(x, rois, opts))
+
+
+@_serve
+def roi_align_rotated_backward(grad: Tensor, rois: Tensor, out: Tensor, **opts: Any) -> None:
+    # Taking the result's memory spares a transposed copy of a whole feature map.
+    out.data = _linear_gradient(lambda x: _rotated_roi_align(x, rois, opts), out, grad)
+
+
+@_serve
+def rotated_feature_align_forward(x: Tensor, boxes: Tensor, out: Tensor, **opts: Any) -> None:
+    out.copy_(ops.rotated_feature_align(x, boxes, **opts))
+
+
+@_serve
+def rotated_feature_align_backward(grad: Tensor, boxes: Tensor, out: Tensor, **opts: Any) -> None:
+    out.copy_(_linear_gradient(lambda x: ops.rotated_feature_align(x, boxes, **opts), out, grad))
+
+
+@_serve
+def active_rotated_filter_forward(weight: Tensor, places: Tensor, out: Tensor) -> None:
+    out.data = ops.active_rotated_filter(weight, places)
+
+
+@_serve
+def active_rotated_filter_backward(grad: Tensor, places: Tensor, out: Tensor) -> None:
+    out.copy_(active_rotated_filter_gradient(grad, places))
+
+
+@_serve
+def diff_iou_rotated_sort_vertices_forward(
+    vertices: Tensor, valid: Tensor, counts: Tensor
+) -> Tensor:
+    return ops.sort_vertices(vertices, valid)
