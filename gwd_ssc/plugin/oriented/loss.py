@@ -50,14 +50,19 @@ class GWDLoss(nn.Module):
         reduction_override: str | None = None,
     ) -> Tensor:
         """`pred` and `target` are (N, 5) boxes; `weight` is (N,) or (N, 5)."""
+        if pred.shape[-1] != 5 or target.shape[-1] != 5:
+            raise UserError(
+                f"GWDLoss needs rotated boxes, but its head has {pred.shape[-1]} values a box. "
+                "An RPN, an upright head or one with use_hbbox_loss must keep its own loss"
+            )
         weight = pred.new_ones(len(pred)) if weight is None else weight
         weight = weight[:, None] if weight.ndim == 1 else weight
         # Stock heads pass every anchor, and nearly all have no target.
         rows = _weighted_rows(weight)
         pred, target = pred.index_select(0, rows), target.index_select(0, rows)
-        if (pred[:, 2:4].minimum(target[:, 2:4]) < 0).any():
+        if (target[:, 2:4] < 0).any():
             raise UndecodedBoxesError
-        losses = self.of_each_box(pred, target)
+        losses = self.of_each_box(_with_positive_sides(pred), target)
         losses = losses * weight[rows].mean(dim=1, dtype=losses.dtype)
         reduction = reduction_override or self.reduction
         if reduction == "none":
@@ -74,6 +79,14 @@ class GWDLoss(nn.Module):
         if self.square_weight:
             losses = losses + self.square_weight * square_angle_loss(pred, target)
         return self.loss_weight * losses
+
+
+def _with_positive_sides(boxes: Tensor) -> Tensor:
+    """RTMDet-R can predict a side that is not positive. It gets the gradient of one of 1 px."""
+    lift = boxes.new_zeros(boxes.shape)
+    sides = boxes[:, 2:4].detach()
+    lift[:, 2:4] = (1 - sides) * (sides <= 0)
+    return boxes + lift
 
 
 def _weighted_rows(weight: Tensor) -> Tensor:
