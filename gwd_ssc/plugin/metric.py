@@ -48,7 +48,7 @@ class OfficialMetric(BaseMetric):
         protocol: by default the dataset's own.
         out_dir: where to write the submission. When testing, the run's folder by default.
         merge_iou: the threshold of the NMS that merges tiles.
-        options: `ap`, `iou` and `matching`, as for `gwd_ssc.scoring.score`.
+        ap, iou, matching: as for `gwd_ssc.scoring.score`.
     """
 
     def __init__(
@@ -58,13 +58,16 @@ class OfficialMetric(BaseMetric):
         merge_iou: float = TILE_IOU,
         prefix: str | None = None,
         collect_device: str = _THROUGH_THE_GROUP,
-        **options: Any,
+        ap: str | None = None,
+        iou: float | str | None = None,
+        matching: str | None = None,
     ) -> None:
         super().__init__(collect_device, prefix or "official")
         self.protocol = protocol
         self.out_dir = out_dir
         self.merge_iou = merge_iou
-        self.options = options
+        given = {"ap": ap, "iou": iou, "matching": matching}
+        self.options: dict[str, Any] = {k: value for k, value in given.items() if value is not None}
         self.evaluation: scoring.Evaluation | None = None  # The latest, on the first rank.
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
