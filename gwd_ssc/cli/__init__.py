@@ -13,7 +13,7 @@ from gwd_ssc.errors import UserError
 
 COMMANDS = (
     *("demo", "train", "test", "predict", "export"),
-    *("score", "check", "convert", "crops", "doctor"),
+    *("score", "check", "convert", "crops", "config", "doctor"),
 )
 STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmrotate")
 EXTRAS = {

@@ -14,7 +14,9 @@ _MODEL_SUFFIXES = (".safetensors", ".onnx", ".pth", ".pt")
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("config", help="a config file, or the name of a shipped config")
+    parser.add_argument(
+        "config", help="a config file, the name of a shipped config, or mmrotate::NAME"
+    )
     add_options_argument(parser, "data_root=FOLDER or train_dataloader.batch_size=4")
 
 

@@ -8,12 +8,19 @@ from gwd_ssc.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
-    parser.add_argument(
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument(
         "--resume",
         nargs="?",
         const=True,
         metavar="CHECKPOINT",
         help="go on from this checkpoint, or from the latest in the work folder",
+    )
+    start.add_argument(
+        "--from",
+        dest="source",
+        metavar="MODEL",
+        help="fine-tune this model file or checkpoint; its classes are matched by name",
     )
     parser.add_argument(
         "--overwrite", action="store_true", help="replace an earlier run in the work folder"
@@ -31,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
         cfg.amp = True
     if args.overwrite:
         cfg.overwrite = True
+    if args.source:
+        cfg.resume, cfg.load_from = False, args.source
     if args.resume:
         cfg.resume = True
         cfg.load_from = None if args.resume is True else args.resume

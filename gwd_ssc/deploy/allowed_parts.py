@@ -15,14 +15,20 @@ SCOPES = ("mmdet", "mmrotate")
 # Stock parts whose arguments name no file, address or code.
 _STOCK = {
     *("RetinaNet", "RefineSingleStageDetector", "MaskRCNN", "RTMDet", "DetDataPreprocessor"),
+    *("FasterRCNN", "CascadeRCNN", "FCOS", "ATSS"),
     *("ResNet", "ResNetV1d", "ResNeXt", "CSPNeXt", "FPN", "PAFPN", "CSPNeXtPAFPN"),
     *("RetinaHead", "RotatedRetinaHead", "R3Head", "R3RefineHead", "FRM"),
     *("RotatedRTMDetHead", "RotatedRTMDetSepBNHead"),
     *("RPNHead", "Shared2FCBBoxHead", "ConvFCBBoxHead", "FCNMaskHead"),
-    *("SingleRoIExtractor", "RoIAlign"),
+    *("S2AHead", "S2ARefineHead", "AlignConv", "RotatedFCOSHead", "RotatedATSSHead"),
+    *("AngleBranchRetinaHead", "OrientedRPNHead", "StandardRoIHead", "CascadeRoIHead"),
+    *("RotatedShared2FCBBoxHead", "Linear"),
+    *("SingleRoIExtractor", "RoIAlign", "RotatedSingleRoIExtractor", "RoIAlignRotated"),
+    *("MidpointOffsetCoder", "CSLCoder", "PSCCoder", "IoULoss", "KFLoss", "SmoothFocalLoss"),
     *("AnchorGenerator", "FakeRotatedAnchorGenerator", "PseudoRotatedAnchorGenerator"),
     *("MlvlPointGenerator", "DistanceAnglePointCoder", "PseudoAngleCoder"),
     *("DeltaXYWHBBoxCoder", "DeltaXYWHTRBBoxCoder", "DeltaXYWHTHBBoxCoder"),
+    "DeltaXYWHHBBoxCoder",
     *("CrossEntropyLoss", "FocalLoss", "QualityFocalLoss", "L1Loss", "SmoothL1Loss"),
     *("GDLoss", "GDLoss_v1", "RotatedIoULoss"),
     *("BN", "SyncBN", "GN", "ReLU", "SiLU", "DCN", "DCNv2"),
@@ -55,5 +61,5 @@ def _is_known(name: str) -> bool:
     scope, dot, bare = name.rpartition(".")
     if dot and scope not in SCOPES:
         return False
-    classes = [registry.module_dict.get(name) for registry in (MODELS, TASK_UTILS)]
+    classes = [registry.module_dict.get(bare) for registry in (MODELS, TASK_UTILS)]
     return bare in _STOCK or any(c and c.__module__.startswith("gwd_ssc.") for c in classes)

@@ -17,8 +17,14 @@ from gwd_ssc.deploy.torch_backend import load_torch_model
 from gwd_ssc.engine.building import build_runner
 from gwd_ssc.engine.checkpoints import read_checkpoint
 from gwd_ssc.engine.data_settings import folded, resolve_config, wrong_classes
-from gwd_ssc.engine.model_settings import describe_config, keys_set_by_user, testing_settings_in
+from gwd_ssc.engine.model_settings import (
+    describe_config,
+    keys_set_by_user,
+    testing_settings_in,
+    training_image_sizes,
+)
 from gwd_ssc.engine.runner import DetectorRunner, without_training
+from gwd_ssc.engine.stock_configs import is_stock
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.cutouts import largest_whole_side
 from gwd_ssc.inference.description import Description
@@ -59,19 +65,22 @@ def build_test_runner(
 
 def _has_scenes(cfg: Config) -> bool:
     """Whether a user's own test set has an image far larger than the model's training images."""
-    checkpoint = read_checkpoint(cfg.load_from)
-    if not checkpoint["stored"].get("image_sizes"):
+    image_sizes = training_image_sizes(cfg, read_checkpoint(cfg.load_from)["stored"])
+    if not image_sizes:
         return False
     resolved = without_training(cfg)
     DetectorRunner.resolve(resolved)
     dataset = resolved.test_dataloader.dataset
     label_format = DATASET_TYPES.get(dataset.type)
-    if label_format is None or data.LABEL_FORMATS[label_format].protocol:
+    if label_format is None:
+        return False
+    # A benchmark's own config says how to test it. A stock config knows only ready-cut tiles.
+    if data.LABEL_FORMATS[label_format].protocol and "tile_size" not in cfg:
         return False
     if (dataset.get("tiling") or {}).get("sizes"):
         return False
     description = describe_config(resolved, dataset.classes or ())
-    description = replace(description, image_sizes=checkpoint["stored"]["image_sizes"])
+    description = replace(description, image_sizes=image_sizes)
     records = data.load_split(
         label_format, dataset.data_root, dataset.split, dataset.classes
     ).records
@@ -84,8 +93,14 @@ class _EnsembleRunner(DetectorRunner):
 
     @classmethod
     def of(cls, given: Config, paths: Sequence[Path]) -> "_EnsembleRunner":
+        if is_stock(given):
+            raise UserError(
+                "an ensemble or an ONNX file is scored on our datasets: add "
+                "--cfg-options data_root=FOLDER"
+            )
         description = _load_member(paths[0], given, "cpu").description
         cfg = without_training(given)
+        cfg.custom_hooks = None  # A stock one may look into the model.
         notes = resolve_config(cfg, description.classes)
         # Each model cuts and scales the images for itself.
         dataset = cfg.test_dataloader.dataset

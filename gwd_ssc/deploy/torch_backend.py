@@ -10,21 +10,27 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine import Config, ConfigDict, DefaultScope
+from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS
 from torch import nn
 
 from gwd_ssc.deploy.allowed_parts import SCOPES, vetted
 from gwd_ssc.engine import precision, tuning
-from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint
+from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint, write_model
 from gwd_ssc.engine.config import load_config
-from gwd_ssc.engine.data_settings import class_heads, class_list
-from gwd_ssc.engine.model_settings import adopt_model_settings, describe_config
+from gwd_ssc.engine.data_settings import class_list
+from gwd_ssc.engine.model_settings import (
+    adopt_model_settings,
+    describe_config,
+    training_image_sizes,
+)
 from gwd_ssc.engine.setting_names import check_nested_key
+from gwd_ssc.engine.stock_models import let_proposals_grow
 from gwd_ssc.engine.weights import load_all_weights
 from gwd_ssc.errors import UserError
 from gwd_ssc.geometry.scales import Size
 from gwd_ssc.inference.backend import Candidates
-from gwd_ssc.inference.config_keys import with_options, without_training_parts
+from gwd_ssc.inference.config_keys import class_heads, with_options, without_training_parts
 from gwd_ssc.inference.description import TEXT, Description
 from gwd_ssc.inference.model import Model
 from gwd_ssc.inference.model_file import blaming_file, to_description
@@ -44,6 +50,8 @@ class TorchBackend:
         self.amp = amp
         self.half_type = precision.half_type(device.type)
         self.batch_pixels = _BATCH_PIXELS[device.type]
+        if let_proposals_grow(network):  # An image's limits must not follow its batch's.
+            self.batch_pixels = 1
         if amp:  # Autocast would convert these again for every batch.
             for module in network.modules():
                 if isinstance(module, nn.Conv2d | nn.Linear):
@@ -60,7 +68,10 @@ class TorchBackend:
             else:  # A stock detector runs its own NMS, and ours then finds nothing more.
                 predicted = self.network.predict(images, samples, rescale=False)
                 proposed = [sample.pred_instances for sample in predicted]
-        return [to_candidates(found) for found in proposed]
+        candidates = [to_candidates(found) for found in proposed]
+        if self.task != TEXT and any(found.boxes.shape[1] != 5 for found in candidates):
+            raise UserError("prediction needs a detector of rotated boxes, or one with TextRoIHead")
+        return candidates
 
 
 def load_torch_model(
@@ -72,21 +83,38 @@ def load_torch_model(
 ) -> Model:
     """The model that `config` describes or, without one, that the file does."""
     chosen_device = _device_named(device)
+    description, network = _load_network(path, config, options)
+    precision.keep_geometry_in_float32(network)
+    tuning.fold_for_inference(network.eval())
+    return Model(path, description, TorchBackend(network, description.task, chosen_device, amp))
+
+
+def write_model_file(
+    path: Path, out: Path, config: Path | None, options: Mapping[str, Any]
+) -> None:
+    """Make a checkpoint, with its config if it is a stock one, into a .safetensors file."""
+    description, network = _load_network(path, config, options)
+    _vetted_network(path, description)
+    write_model(out, network, description.to_dict())
+
+
+def _load_network(
+    path: Path, config: Path | Config | None, options: Mapping[str, Any]
+) -> tuple[Description, nn.Module]:
     checkpoint = read_checkpoint(path)
     if config is None:
         description = _own_description(path, checkpoint, options)
         settings = _vetted_network(path, description)
     else:
-        cfg = config if isinstance(config, Config) else load_config(config, options)
-        description = _configured_description(path, checkpoint, cfg)
+        if not isinstance(config, Config):
+            config = load_config(config, options, any_folder=True)
+        description = _configured_description(path, checkpoint, config)
         settings = dict(description.model)
     importlib.import_module("mmdet.models")
     with blaming_file(path), DefaultScope.overwrite_default_scope(description.default_scope):
         network = MODELS.build(ConfigDict(settings))
     load_all_weights(network, checkpoint["state_dict"], path)
-    precision.keep_geometry_in_float32(network)
-    tuning.fold_for_inference(network.eval())
-    return Model(path, description, TorchBackend(network, description.task, chosen_device, amp))
+    return description, revert_sync_batchnorm(network)
 
 
 def _device_named(name: str | None) -> torch.device:
@@ -127,7 +155,7 @@ def _configured_description(path: Path, checkpoint: Mapping[str, Any], cfg: Conf
         if head["num_classes"] not in (None, len(classes)):
             raise UserError(f"{path} names {len(classes)} classes, not {head['num_classes']}")
         head["num_classes"] = len(classes)
-    return replace(description, image_sizes=checkpoint["stored"].get("image_sizes"))
+    return replace(description, image_sizes=training_image_sizes(cfg, checkpoint["stored"]))
 
 
 def _vetted_network(path: Path, description: Description) -> dict[str, Any]:

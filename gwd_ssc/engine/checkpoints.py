@@ -8,16 +8,25 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
+from mmengine.runner import CheckpointLoader
 from torch import Tensor, nn
 
 from gwd_ssc.engine.safe_pickle import load_plain_data
 from gwd_ssc.inference.model_file import blaming_file, stored_fields, to_metadata
 from gwd_ssc.io.files import atomic_write
 
+# Early releases of MMEngine saved these, which the config gives.
+_NOT_WEIGHTS = ("data_preprocessor.mean", "data_preprocessor.std")
+
 
 def write_model(path: Path, model: nn.Module, stored: Mapping[str, Any]) -> None:
     """Write the weights, with a description as a dict."""
-    weights = {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
+    # Copies, since the format has no place for layers that share a tensor, as RTMDet's do.
+    weights = {
+        name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
+        for name, value in model.state_dict().items()
+    }
     with atomic_write(path) as temporary:
         # `save_file` would make the file readable by its owner alone.
         temporary.write_bytes(safetensors.torch.save(weights, to_metadata(stored)))
@@ -34,8 +43,15 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         return read(path)
 
 
+@CheckpointLoader.register_scheme(prefixes=r".*\.safetensors$")
+def _read_for_stock_tools(filename: str, map_location: Any = None) -> dict[str, Any]:
+    """Lets `init_detector` take a model file."""
+    return read_checkpoint(filename)
+
+
 def classes_of(checkpoint: Mapping[str, Any]) -> tuple[str, ...] | None:
-    classes = checkpoint["meta"].get("dataset_meta", {}).get("classes")
+    meta = checkpoint["meta"].get("dataset_meta") or checkpoint["meta"]
+    classes = meta.get("classes") or meta.get("CLASSES")  # As older releases wrote it.
     return tuple(classes) if classes else None
 
 
@@ -56,7 +72,8 @@ def _read_pth(path: Path) -> dict[str, Any]:
     weights = checkpoint["state_dict"]
     if not all(isinstance(value, Tensor) for value in weights.values()):
         raise ValueError("it holds something other than weights")
-    checkpoint["state_dict"] = {re.sub(r"^module\.", "", k): v for k, v in weights.items()}
+    weights = {re.sub(r"^module\.", "", name): value for name, value in weights.items()}
+    checkpoint["state_dict"] = {k: v for k, v in weights.items() if k not in _NOT_WEIGHTS}
     # MMEngine would execute this entry on resuming.
     checkpoint.setdefault("meta", {}).pop("config", None)
     checkpoint["stored"] = stored_fields(checkpoint.get("metadata"), path) or _from_config_text(

@@ -1,5 +1,6 @@
 """Reading a config, and resolving the names in it."""
 
+import copy
 import importlib
 import re
 from collections.abc import Mapping
@@ -8,41 +9,72 @@ from typing import Any
 
 from mmengine import Config
 
+from gwd_ssc.engine import stock_configs
 from gwd_ssc.engine.setting_names import check_file, check_overrides
 from gwd_ssc.errors import UserError
 from gwd_ssc.settings import flatten, unknown_setting
 
 _REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")
 _OVERRIDES = "_gwd_ssc_overrides"
+_AS_READ = "_gwd_ssc_as_read"
 # Users' own words, which may begin with a dollar sign.
 _VERBATIM = ("classes", "work_dir")
 
 
-def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """The config with `overrides` (dotted keys) merged, and a `work_dir` named after it."""
-    cfg = Config.fromfile(path)
+def load_config(
+    path: Path, overrides: Mapping[str, Any] | None = None, any_folder: bool = False
+) -> Config:
+    """The config with `overrides` (dotted keys) merged, and a `work_dir` named after it.
+
+    A stock config leaves its own dataset for ours if `data_root` is overridden, or `any_folder`.
+    """
+    cfg = _with_scope(Config.fromfile(path))
     # A missing package should be named as that, not as an unregistered class.
     importlib.import_module(cfg.get("default_scope", "mmdet"))
+    importlib.import_module("gwd_ssc.plugin")
     check_file(cfg)
     overrides = dict(overrides or {})
-    for key, value in overrides.items():
-        # `image_scale=512,512` is read as a list, which mmcv refuses for a size.
-        if isinstance(value, list) and isinstance(cfg.get(key), tuple):
-            overrides[key] = tuple(value)
+    if stock_configs.is_stock(cfg):
+        stock_configs.add_recording(cfg)
+        if any_folder or "data_root" in overrides:
+            cfg = stock_configs.for_any_folder(cfg)
+        vars(cfg)[_AS_READ] = copy.deepcopy(cfg)
     before = cfg.to_dict()
     try:
         cfg.merge_from_dict(overrides)
     except (KeyError, TypeError) as error:
         raise UserError(f"the options do not fit {path}: {error.args[0]}") from None
+    settle_overrides(cfg, before)
     check_overrides(before, cfg.to_dict(), list(overrides))
     cfg.setdefault("work_dir", str(Path("work_dirs", path.stem)))
     vars(cfg)[_OVERRIDES] = list(flatten(overrides))
     return cfg
 
 
+def settle_overrides(cfg: Config, before: Mapping[str, Any]) -> None:
+    """Mend what merging options into a config's file leaves, by our tools or by a checkout's."""
+    _with_scope(cfg)
+    if cfg.get("default_scope") == "mmrotate" and cfg.get("model"):
+        cfg.merge_from_dict(stock_configs.lifted_limits(cfg.model, limit=-1))
+    for name, value in before.items():
+        # `image_scale=512,512` is read as a list, which mmcv refuses for a size.
+        if isinstance(value, tuple) and isinstance(cfg.get(name), list):
+            cfg[name] = tuple(cfg[name])
+
+
+def _with_scope(cfg: Config) -> Config:
+    """Our model bases state a `model_scope`: two bases may not both set `default_scope`."""
+    if "model_scope" in cfg:
+        cfg.setdefault("default_scope", cfg.model_scope)
+    return cfg
+
+
 def read_config_file(cfg: Config) -> Config:
     """The config as its file has it, before any override. Without a file, the config itself."""
-    return Config.fromfile(cfg.filename) if cfg.filename and Path(cfg.filename).is_file() else cfg
+    if _AS_READ in vars(cfg):
+        return vars(cfg)[_AS_READ]
+    has_file = cfg.filename and Path(cfg.filename).is_file()
+    return _with_scope(Config.fromfile(cfg.filename)) if has_file else cfg
 
 
 def overridden_keys(cfg: Config, in_file: Config) -> set[str]:

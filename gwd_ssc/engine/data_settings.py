@@ -1,7 +1,7 @@
 """Filling in what a config leaves to its data and its machine."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from gwd_ssc.data.holdout import held_out_sources
 from gwd_ssc.data.recognising import formats_that_fit
 from gwd_ssc.engine.config import resolve_references, resolved
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.config_keys import class_heads
 from gwd_ssc.plugin.datasets import DATASET_TYPES, HELD_OUT, KEPT
 from gwd_ssc.settings import sections_with
 
@@ -40,12 +41,6 @@ def resolve_config(cfg: Config, model_classes: Sequence[str] | None = None) -> l
         cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
     _fill_classes(cfg, model_classes)
     return notes
-
-
-def class_heads(model: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The parts of a model's config whose `num_classes` is the dataset's."""
-    without_rpn = {name: part for name, part in model.items() if name != "rpn_head"}
-    return list(sections_with(without_rpn, "num_classes"))
 
 
 def wrong_classes(model_file: object, trained: Sequence[str], wanted: Sequence[str]) -> UserError:

@@ -15,11 +15,13 @@ from torch import nn
 
 from gwd_ssc.data import image_size, read_image
 from gwd_ssc.engine.checkpoints import write_model
-from gwd_ssc.engine.config import read_config_file
+from gwd_ssc.engine.config import overridden_keys, read_config_file
 from gwd_ssc.engine.model_settings import describe_config, testing_settings_in
 from gwd_ssc.engine.reporting import ReportHook
+from gwd_ssc.engine.stock_configs import lifted_limits
 from gwd_ssc.engine.work_folder import MODEL_FILE
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.config_keys import with_options
 from gwd_ssc.inference.model_file import to_metadata
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
@@ -55,8 +57,10 @@ class ModelFileHook(Hook):
             self.stored: dict[str, Any] = {"classes": list(classes)}
             return
         in_file = read_config_file(runner.given_cfg)
+        users_keys = overridden_keys(runner.given_cfg, in_file)
+        lifted = {k: v for k, v in lifted_limits(description.model).items() if k not in users_keys}
         measured = replace(
-            description,
+            with_options(description, lifted, exported=False),
             image_sizes=_image_sizes(dataset),
             config_settings=testing_settings_in(in_file),
         )

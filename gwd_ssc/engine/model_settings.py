@@ -15,7 +15,7 @@ from gwd_ssc.errors import UserError
 from gwd_ssc.inference.config_keys import describe_model, settings_for_testing
 from gwd_ssc.inference.description import Description
 from gwd_ssc.inference.model_file import blaming_file, to_description
-from gwd_ssc.settings import flatten, is_within
+from gwd_ssc.settings import flatten, is_within, sections_with
 from gwd_ssc.shipped import shipped_configs
 
 _TEST_SECTIONS = (
@@ -32,11 +32,17 @@ _GOES_WITH = {
 def describe_config(cfg: Config, classes: Sequence[str]) -> Description:
     """The model of a config, whose dataset need not exist."""
     loader = resolved(cfg, "test_dataloader") if cfg.get("test_dataloader") else {}
-    dataset = {"pipeline": [], **loader.get("dataset", {})}
+    dataset: dict[str, Any] = next(sections_with(loader, "pipeline"), {"pipeline": []})
     try:
         return describe_model(resolved(cfg, "model"), dataset, classes, cfg.get("default_scope"))
     except KeyError as error:
         raise UserError(f"prediction needs the model's setting {error}") from None
+
+
+def training_image_sizes(cfg: Config, stored: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """As a file has them `stored` or, for a stock checkpoint, those of its config's tiles."""
+    side = cfg.get("tile_size")
+    return stored.get("image_sizes") or (side and {"median": (side, side), "longest": side})
 
 
 def testing_settings_in(cfg: Config) -> dict[str, Any]:

@@ -11,22 +11,26 @@ import torch
 from mmengine import Config
 from mmengine.device import get_device
 from mmengine.dist import barrier, master_only
+from mmengine.hooks import EMAHook
 from mmengine.logging import MMLogger
-from mmengine.model import MMDistributedDataParallel
+from mmengine.model import MMDistributedDataParallel, revert_sync_batchnorm
 from mmengine.registry import RUNNERS
 from mmengine.runner import EpochBasedTrainLoop
 from torch import nn
 
 from gwd_ssc.engine import precision, ranks, resuming, tuning, weights, work_folder
 from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint
-from gwd_ssc.engine.config import read_config_file
-from gwd_ssc.engine.data_settings import class_heads, folded, resolve_config, wrong_classes
+from gwd_ssc.engine.config import read_config_file, settle_overrides
+from gwd_ssc.engine.data_settings import folded, resolve_config, wrong_classes
 from gwd_ssc.engine.fast_steps import FastStepRunner
 from gwd_ssc.engine.hooks import bare_model
 from gwd_ssc.engine.model_settings import adopt_model_settings
+from gwd_ssc.engine.plain_config import plain_config_text
 from gwd_ssc.engine.setting_names import check_overrides
 from gwd_ssc.engine.stepping import ProgressBarHook
+from gwd_ssc.engine.stock_models import keep_losses_in_float32, let_proposals_grow
 from gwd_ssc.errors import UserError
+from gwd_ssc.inference.config_keys import class_heads
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.plugin.metric import OfficialMetric
 
@@ -60,9 +64,11 @@ class DetectorRunner(FastStepRunner):
 
     Attributes:
         given_cfg: the config before anything in it was resolved.
+        resolved_cfg: the config once it was, untuned. A stage within another run has none.
     """
 
     given_cfg: Config
+    resolved_cfg: Config | None = None
     _testing = False
     _has_loaded: bool
     _resume: bool
@@ -70,17 +76,21 @@ class DetectorRunner(FastStepRunner):
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "DetectorRunner":
-        given, cfg = copy.deepcopy(cfg), copy.deepcopy(cfg)
+        cfg = copy.deepcopy(cfg)
         in_file = read_config_file(cfg)
+        settle_overrides(cfg, in_file.to_dict())
+        given = copy.deepcopy(cfg)
         # A checkout's own tools merge their options unchecked.
         check_overrides(
             in_file.to_dict(), cfg.to_dict(), [key for key in cfg if key not in in_file]
         )
         notes = cls.resolve(cfg)
+        resolved = copy.deepcopy(cfg)
+        _skip_backbone_download(cfg)
         precision.choose_optim_wrapper(cfg)
         tuning.fuse_optimizer(cfg)
         runner = super().from_cfg(cfg)
-        runner.given_cfg = given
+        runner.given_cfg, runner.resolved_cfg = given, resolved
         for note in notes:
             runner.logger.info(note)
         return runner
@@ -109,10 +119,14 @@ class DetectorRunner(FastStepRunner):
     def build_model(self, model: nn.Module | dict[str, Any]) -> nn.Module:
         built = super().build_model(model)
         precision.keep_geometry_in_float32(built)
+        keep_losses_in_float32(built)
         tuning.choose_layout(built)
+        let_proposals_grow(built)
         return built
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if not torch.cuda.is_available():  # torch synchronises batch norm only on GPUs.
+            model = revert_sync_batchnorm(model)
         if self.distributed and not torch.cuda.is_available():
             unused = self.cfg.get("find_unused_parameters", False)
             return MMDistributedDataParallel(
@@ -162,6 +176,9 @@ class DetectorRunner(FastStepRunner):
             given.pop("overwrite", None)
             with atomic_write(saved) as temporary:
                 given.dump(temporary)
+        if self.resolved_cfg and saved.name != work_folder.PLAIN_CONFIG:
+            with atomic_write(folder / work_folder.PLAIN_CONFIG) as temporary:
+                temporary.write_text(plain_config_text(self.resolved_cfg), encoding="utf-8")
 
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         """The config sets the length and the rates; the checkpoint, where the run had got to."""
@@ -190,6 +207,8 @@ class DetectorRunner(FastStepRunner):
         if self.cfg.get("train_dataloader") and self._load_from and not self._has_loaded:
             self._rebuild_for_test()
         self._check_class_count(self.test_dataloader.dataset)
+        if self._load_from and not self._has_loaded:  # A file's weights are the average already.
+            self.hooks[:] = [hook for hook in self.hooks if not isinstance(hook, EMAHook)]
         self.load_or_resume()
         if self._train_dataloader is None:
             tuning.fold_for_inference(bare_model(self))
@@ -281,6 +300,15 @@ class DetectorRunner(FastStepRunner):
                     f"the config has num_classes={head['num_classes']}, but the dataset has "
                     f"{len(classes)}: {', '.join(classes)}. Set that number, or None"
                 )
+
+
+def _skip_backbone_download(cfg: Config) -> None:
+    """MMEngine would fetch ImageNet weights only to replace them with the checkpoint's."""
+    backbone = cfg.model.get("backbone") or {}
+    init = backbone.get("init_cfg")
+    starts_from_file = cfg.get("load_from") or _checkpoint_to_resume(cfg)
+    if starts_from_file and isinstance(init, dict) and init.get("type") == "Pretrained":
+        backbone["init_cfg"] = None
 
 
 def _checkpoint_to_resume(cfg: Config) -> Path | None:

@@ -13,11 +13,11 @@ from torch.utils.data import DataLoader
 
 from gwd_ssc.settings import flatten, nearest_key, unknown_setting
 
-_RUNNER_KEYS = (
+RUNNER_KEYS = (
     *(name for name in inspect.signature(Runner).parameters if name != "cfg"),
     *("runner_type", "custom_imports", "compile", "sync_bn", "find_unused_parameters"),
     *("model_wrapper_cfg", "activation_checkpointing", "efficient_conv_bn_eval"),
-    *("amp", "overwrite", "classes"),
+    *("amp", "overwrite", "classes", "model_scope", "tile_size"),
 )
 # The keys of sections that have no `type` whose signature would list them.
 _SECTION_KEYS = {
@@ -104,7 +104,7 @@ def check_file(cfg: Config) -> None:
 
 def _settings_in_use(settings: Mapping[str, Any]) -> list[str]:
     """The top-level names that the runner reads, directly or through a "$name"."""
-    in_use = list(_RUNNER_KEYS)
+    in_use = list(RUNNER_KEYS)
     for name in in_use:
         referenced = [word[1:] for word in _strings(settings.get(name)) if word.startswith("$")]
         in_use += [new for new in dict.fromkeys(referenced) if new not in in_use]

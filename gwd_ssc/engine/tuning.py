@@ -51,7 +51,10 @@ def choose_layout(model: nn.Module) -> None:
     calls_ops = any(k.__module__.startswith("mmcv.ops") or k.__name__ == "FRM" for k in kinds)
     ours = type(model).__module__.startswith("gwd_ssc.")
     if not mmcv_ext.is_compiled() or (ours and not calls_ops):
-        model.to(memory_format=torch.channels_last)
+        # `Module.to` would try the same on S2ANet's filters, which have five dimensions.
+        for weight in model.parameters():
+            if weight.ndim == 4:
+                weight.data = weight.data.to(memory_format=torch.channels_last)
 
 
 def fold_for_inference(model: nn.Module) -> None:

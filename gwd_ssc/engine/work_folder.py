@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from gwd_ssc.errors import UserError
 
-MODEL_FILE = "model.safetensors"
+MODEL_FILE, PLAIN_CONFIG = "model.safetensors", "plain_config.py"
 MINED_CROPS, MINING_FOLDER = "negative_crops.json", "mining"
 
 

@@ -16,10 +16,10 @@ from gwd_ssc.inference.description import (
     Tiling,
 )
 from gwd_ssc.io.levels import PixelRule
-from gwd_ssc.settings import flatten, merged, unknown_setting
+from gwd_ssc.settings import flatten, merged, sections_with, unknown_setting
 
 # Steps of a test pipeline that leave the pixels as they are.
-_PASSIVE_STEPS = ("Load", "ConvertBoxType", "Pack")
+_PASSIVE_STEPS = ("Load", "ConvertBoxType", "ConvertMask2BoxType", "Pack")
 _TRAINING_ONLY = ("init_cfg", "pretrained", "train_cfg", "batch_augments")
 _IMAGE_OPTIONS = (
     *("image_scale", "tiling", "tiling.sizes", "tiling.overlap", "tiling.above"),
@@ -54,6 +54,12 @@ def describe_model(
         default_scope=default_scope,
         model=without_training_parts(model),
     )
+
+
+def class_heads(model: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The parts of a model's config whose `num_classes` is the dataset's."""
+    without_rpn = {name: part for name, part in model.items() if name != "rpn_head"}
+    return list(sections_with(without_rpn, "num_classes"))
 
 
 def settings_for_testing(description: Description) -> dict[str, Any]:
@@ -99,7 +105,10 @@ def with_options(
     before, after = _model_fields(description.model), _model_fields(settings["model"])
     changed = {name: value for name, value in after.items() if value != before[name]}
     if "image_scale" in options:
-        changed["resize"] = replace(description.resize, scale=options["image_scale"])
+        resize, scale = description.resize, options["image_scale"]
+        pads_to_scale = resize.pad_to is not None and resize.pad_to == resize.scale
+        pad_to = scale if pads_to_scale else resize.pad_to
+        changed["resize"] = replace(resize, scale=scale, pad_to=pad_to)
     return replace(description, **changed, **_dataset_fields(settings), model=settings["model"])
 
 

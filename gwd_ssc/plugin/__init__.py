@@ -1,7 +1,7 @@
 """Registry adapters: `custom_imports = dict(imports=['gwd_ssc.plugin'])` registers them all.
 
 Everything goes into MMEngine's root registries, so bare names resolve under both the mmdet and the
-mmrotate scope.
+mmrotate scope. The parts of a model also take either scope as a prefix.
 """
 
 import contextlib
@@ -9,13 +9,15 @@ import importlib
 import importlib.util
 import io
 
+from mmengine.registry import MODELS, TASK_UTILS
+
 from gwd_ssc.plugin import mmcv_ext
 
 mmcv_ext.install()
 
 
 # The engine builds on the parts, so it is imported by name, and last.
-_PARTS = ("assigner", "datasets", "load_image", "metric", "text")
+_PARTS = ("assigner", "datasets", "load_image", "metric", "packing", "text")
 _ENGINE = (
     "backbone_weights",
     "hooks",
@@ -44,4 +46,14 @@ def _register() -> None:
         importlib.import_module(f"gwd_ssc.engine.{name}")
 
 
+def _add_scoped_names() -> None:
+    """MMEngine looks for "mmrotate.GWDLoss" in that scope's registry alone."""
+    for root in MODELS, TASK_UTILS:
+        for name, part in root.module_dict.items():
+            for scoped in root.children.values():
+                if part.__module__.startswith("gwd_ssc.") and name not in scoped.module_dict:
+                    scoped.register_module(name, module=part)
+
+
 _register()
+_add_scoped_names()

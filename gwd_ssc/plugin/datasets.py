@@ -137,7 +137,7 @@ class PolygonDataset(BaseDataset):
             # Cached tiles have been through the rule already.
             "pixel_rule": DEFAULT_RULE if self.tiling.get("sizes") else self.pixel_rule,
             "tile": record.tile and (*record.tile, *record.seams),
-            "instances": [] if self.test_mode else self._instances(record, class_ids),
+            "instances": self._instances(record, class_ids),
         }
 
     def _instances(self, record: data.Record, ids: dict[str, int]) -> list[dict[str, Any]]:

@@ -31,7 +31,7 @@ def outputs(path):
     rotated = cfg.default_scope == "mmrotate"
     cfg.model.backbone.update(depth=18, init_cfg=None)
     cfg.model.neck.in_channels = [64, 128, 256, 512]
-    if rotated:
+    if "rcnn" not in cfg.model.test_cfg:
         cfg.model.test_cfg.update(score_thr=0, nms_pre=5)
     else:
         cfg.model.test_cfg.rcnn.update(score_thr=0, max_per_img=8)

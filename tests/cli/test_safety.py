@@ -128,8 +128,8 @@ def test_resuming_takes_corrected_labels_but_not_other_data(call, aerial_data, c
 def test_fine_tuning_matches_classes_by_name(configured, tmp_path, name):
     from mmengine.registry import MODELS
 
-    from gwd_ssc.engine.data_settings import class_heads
     from gwd_ssc.engine.weights import match_classes
+    from gwd_ssc.inference.config_keys import class_heads
 
     def network(count):
         cfg = configured(name)

@@ -34,7 +34,9 @@ def test_every_config_builds(configured, name, monkeypatch):
 
 def test_the_readme_names_every_config_and_its_overrides_build(configured):
     text = (CONFIGS / "README.md").read_text()
-    named = re.findall(r"`((?:retinanet|r3det|mask_rcnn|demo)_[\w-]+)`(?: `(\S+=\S+)`)?", text)
+    named = re.findall(
+        r"`((?:retinanet|r3det|oriented_rcnn|rtmdet|mask_rcnn|demo)_[\w-]+)`(?: `(\S+=\S+)`)?", text
+    )
     assert {name for name, _ in named} == set(shipped_configs())
     for name, option in named:
         if option:

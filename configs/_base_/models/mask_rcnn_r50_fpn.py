@@ -1,5 +1,5 @@
 # The paper's network for comparisons: ResNet-50, FPN and RoIAlign, tested at one scale.
-default_scope = "mmdet"
+model_scope = "mmdet"  # The `default_scope`, unless a config or its runtime sets that.
 
 model = dict(
     type="MultiScaleMaskRCNN",

@@ -1,5 +1,5 @@
 # Rotated RetinaNet as the GWD authors released it: 21 horizontal anchors, Eq. 6.
-default_scope = "mmrotate"
+model_scope = "mmrotate"  # The `default_scope`, unless a config or its runtime sets that.
 
 # The baselines' regression loss. It takes deltas, so it goes with `reg_decoded_bbox=False`.
 smooth_l1 = dict(type="mmdet.SmoothL1Loss", beta=1 / 9, loss_weight=1.0)
