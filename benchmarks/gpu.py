@@ -51,7 +51,7 @@ class Machine(NamedTuple):
 class Speed(NamedTuple):
     images_a_second: float
     gigabytes: float
-    idle: float
+    idle: float | None  # None if the profiler cannot see the device.
 
 
 def main() -> int:
@@ -121,7 +121,8 @@ def print_speeds(recipes: list[Recipe], machine: Machine, scratch: Path, seconds
             if stock and not amp:
                 stock_rate = rate
             ratio = f"{rate / stock_rate:.1f}×" if stock_rate else ""
-            figures = f"{rate:.3g} | {ratio} | {speed.gigabytes:.1f} GB | {speed.idle:.0%}"
+            idle = "unknown" if speed.idle is None else f"{speed.idle:.0%}"
+            figures = f"{rate:.3g} | {ratio} | {speed.gigabytes:.1f} GB | {idle}"
             print(f"| {recipe.config} | {batch} | {side} | {figures} |", flush=True)
     return ours_ran
 
@@ -151,7 +152,8 @@ def measure(
     watch = _Stopwatch(has_gpu, seconds)
     train_while(runner, watch.around_step)
     step_seconds = watch.elapsed / watch.steps
-    idle = max(0, 1 - watch.busy_seconds_a_step / step_seconds)
+    busy = watch.busy_seconds_a_step
+    idle = max(0, 1 - busy / step_seconds) if busy else None
     return Speed(batch / step_seconds, watch.peak_bytes / 1e9, idle)
 
 
@@ -192,12 +194,14 @@ class _Stopwatch:
             self.busy_seconds_a_step = in_steps / self.steps
             return
         # The profiler slows the host, so it gives the kernels' time and not the step's.
-        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        with torch.profiler.profile() as profile:
             for _ in range(PROFILED_STEPS):
                 yield
             torch.cuda.synchronize()
         on_device = [one for one in profile.events() if one.device_type.name == "CUDA"]
-        microseconds = sum(one.time_range.elapsed_us() for one in on_device)
+        # A span such as the optimiser's step covers kernels that are listed too.
+        work = [one for one in on_device if not getattr(one, "is_user_annotation", False)]
+        microseconds = sum(one.time_range.elapsed_us() for one in work)
         self.busy_seconds_a_step = microseconds / 1e6 / PROFILED_STEPS
 
     def _now(self) -> float:

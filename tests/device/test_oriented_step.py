@@ -31,6 +31,21 @@ def test_a_larger_batch_costs_no_more_waits_and_few_more_launches(
     assert large.launches.total() <= 1.15 * small.launches.total()
 
 
+def waits_and_logged_losses(data, folder):
+    options = {"default_hooks.logger.interval": 3, "repeats": 2}
+    runner = small_runner("recommended", data, folder, options)
+    waits = [counts.waits.total() for counts in count_steps(runner, 4)]
+    return waits, len(runner.message_hub.get_scalar("train/loss").data[0])
+
+
+def test_only_the_first_step_and_one_that_logs_wait_for_the_losses(
+    simulated, aerial_data, tmp_path
+):
+    waits, logged = simulated(waits_and_logged_losses, aerial_data, tmp_path)
+    assert waits[1:] == [0, 1, 0]
+    assert logged == 3
+
+
 def uneven_batch(counts):
     """Images of three sizes, with these numbers of objects and with 0, 1 and 2 ignored regions."""
     from mmdet.structures import DetDataSample

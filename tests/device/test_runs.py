@@ -77,8 +77,8 @@ def step_with_anchors_left_on_the_host(data, folder):
 
     from gwd_ssc.plugin.oriented import heads
 
-    make = heads.AnchorGrid
-    with patch.object(heads, "AnchorGrid", lambda *given: make(*given[:2], torch.device("cpu"))):
+    make = heads.HeadGrid
+    with patch.object(heads, "HeadGrid", lambda *given: make(*given[:2], torch.device("cpu"))):
         small_runner("recommended", data, folder).train()
 
 

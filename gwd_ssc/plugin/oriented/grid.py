@@ -15,7 +15,7 @@ from gwd_ssc.plugin.uploading import upload
 Sizes = Sequence[Sequence[int]]  # The height and width of each level.
 
 
-class AnchorGrid:
+class HeadGrid:
     """Anchors are counted by level, row, column and then within their cell."""
 
     def __init__(self, generator: Any, sizes: Sizes, device: torch.device) -> None:

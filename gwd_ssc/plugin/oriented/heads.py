@@ -20,7 +20,7 @@ from torch import Tensor
 from gwd_ssc.ops.assignment import IGNORED, Assignment
 from gwd_ssc.ops.waiting import is_compiling, rows_covering
 from gwd_ssc.plugin.assigner import BatchAssigner, BatchPriors
-from gwd_ssc.plugin.oriented.grid import AnchorGrid, Sizes
+from gwd_ssc.plugin.oriented.grid import HeadGrid, Sizes
 from gwd_ssc.plugin.oriented.loss import GWDLoss, UndecodedBoxesError
 from gwd_ssc.plugin.oriented.other_assigners import assign_each_image
 from gwd_ssc.plugin.oriented.truth import BatchTruth, gather_truth
@@ -58,7 +58,7 @@ class BatchHead(RetinaHead):
     Here no step depends on a value from the device, but for one in `assign_batch_by_iou`.
     """
 
-    _grid: AnchorGrid | None = None
+    _grid: HeadGrid | None = None
     _uploaded_coder: Any = None
 
     def loss_by_feat(
@@ -145,11 +145,11 @@ class BatchHead(RetinaHead):
         if isinstance(self.loss_bbox, GWDLoss) and not self.reg_decoded_bbox:
             raise UndecodedBoxesError
 
-    def _grid_of(self, outputs: Outputs) -> AnchorGrid:
+    def _grid_of(self, outputs: Outputs) -> HeadGrid:
         """It is kept, since most batches have the size of the last."""
         sizes, device = outputs.sizes, outputs.logits.device
         if self._grid is None or (self._grid.sizes, self._grid.device) != (sizes, device):
-            self._grid = AnchorGrid(self.prior_generator, sizes, device)
+            self._grid = HeadGrid(self.prior_generator, sizes, device)
         return self._grid
 
     def _anchors(self, outputs: Outputs) -> Tensor:

@@ -2,7 +2,6 @@
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from simulation.counts import record
 
@@ -70,7 +69,8 @@ def _mark_pinned(tensor):
 def _dispatch(operator, args, kwargs):
     if kwargs.get("pin_memory"):
         return _mark_pinned(_dispatch(operator, args, {**kwargs, "pin_memory": False}))
-    tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+    tensors = []
+    _map_tensors(tensors.append, (args, kwargs))
     reads_device = any(tensor.is_cuda for tensor in tensors)
     target = kwargs.get("device")
     lands_on_device = reads_device if target is None else target.type == "cuda"
@@ -86,7 +86,7 @@ def _dispatch(operator, args, kwargs):
 
     result = _run_on_host(operator, args, kwargs)
     written = tensors if operator._schema.is_mutable else []
-    return tree_map_only(torch.Tensor, lambda one: _wrap(one, written, lands_on_device), result)
+    return _map_tensors(lambda one: _wrap(one, written, lands_on_device), result)
 
 
 def _check_devices(name, tensors, args, kwargs):
@@ -130,7 +130,7 @@ def _kind_of_copy(source, lands_on_device, non_blocking):
 
 def _run_on_host(operator, args, kwargs):
     name = operator.overloadpacket.__name__
-    args, kwargs = tree_map_only(DeviceTensor, lambda tensor: tensor.host, (args, kwargs))
+    args, kwargs = _map_tensors(lambda tensor: getattr(tensor, "host", tensor), (args, kwargs))
     if kwargs.get("device") is not None:
         kwargs["device"] = torch.device("cpu")
     if name in _PRODUCTS and args[0].dtype in (torch.float16, torch.bfloat16):
@@ -143,8 +143,8 @@ def _as_tensor_cores(operator, args, kwargs):
     dtype = args[0].dtype
     if any(isinstance(arg, torch.Tensor) and arg.dtype != dtype for arg in args):
         raise RuntimeError(f"Expected all tensors to be {dtype}, in {operator}")
-    result = operator(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs)
-    return tree_map_only(torch.Tensor, lambda tensor: tensor.to(dtype), result)
+    result = operator(*_map_tensors(torch.Tensor.float, args), **kwargs)
+    return _map_tensors(lambda tensor: tensor.to(dtype), result)
 
 
 def _wrap(result, written, lands_on_device):
@@ -155,3 +155,14 @@ def _wrap(result, written, lands_on_device):
                 tensor.data = DeviceTensor(result)
             return tensor
     return DeviceTensor(result) if lands_on_device else result
+
+
+def _map_tensors(function, value):
+    """torch's own `tree_map` takes longer than most of the operators do."""
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, dict):
+        return {key: _map_tensors(function, item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)([_map_tensors(function, item) for item in value])
+    return value
