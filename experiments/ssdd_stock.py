@@ -1,4 +1,4 @@
-"""Train MMRotate's Oriented R-CNN and RTMDet-R with GWD on SSDD, ten CPU minutes each.
+"""Train MMRotate's Oriented R-CNN and RTMDet-R with GWD on SSDD, about ten CPU minutes each.
 
     python experiments/ssdd_stock.py DATA_ROOT
 
@@ -10,10 +10,9 @@ from pathlib import Path
 
 from runs import Run, print_table
 
-EPOCHS = 7
 CONFIGS = {
-    "oriented_rcnn_r18_custom": {},
-    "rtmdet_tiny_custom": {"model.backbone.init_cfg": None},
+    "oriented_rcnn_r18_custom": {"train_cfg.max_epochs": 7},
+    "rtmdet_tiny_custom": {"train_cfg.max_epochs": 6, "model.backbone.init_cfg": None},
 }
 
 
@@ -22,14 +21,9 @@ def main() -> None:
     parser.add_argument("root", type=Path)
     parser.add_argument("--work-dir", type=Path, default=Path("work_dirs/ssdd_stock"))
     args = parser.parse_args()
-    shared = {
-        "data_root": args.root,
-        "train_cfg.max_epochs": EPOCHS,
-        "test_evaluator.iou": "50:95",
-    }
-    print_table(
-        {name: [Run(args.work_dir / name, name, shared | own)] for name, own in CONFIGS.items()}
-    )
+    shared = {"data_root": args.root, "test_evaluator.iou": "50:95"}
+    arms = {name: [Run(args.work_dir / name, name, shared | own)] for name, own in CONFIGS.items()}
+    print_table(arms)
 
 
 if __name__ == "__main__":
