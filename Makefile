@@ -26,10 +26,9 @@ lint: setup
 benchmark: .stacks/peer/installed
 	.stacks/peer/bin/python benchmarks/run.py "$(DATA)" $(OPTIONS)
 
-gpu: setup .stacks/peer/installed
-	$(BIN)/python -c "import torch; print(torch.cuda.get_device_name())"
-	$(BIN)/pytest -q -m cuda
-	.stacks/peer/bin/python benchmarks/run.py "$(DATA)" --device cuda $(OPTIONS)
+# Needs no network and no data. On a machine with the stack installed: python benchmarks/gpu.py
+gpu: setup
+	$(BIN)/python benchmarks/gpu.py $(OPTIONS)
 
 setup: .venv/installed
 

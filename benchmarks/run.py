@@ -20,6 +20,8 @@ PARTS = (
     "scoring",
     "tiling",
     "text",
+    "text_step",
+    "loading",
     "prediction",
     "scaling",
 )

@@ -28,6 +28,7 @@ def use_stock_parts(model: Any) -> None:
     rotated = "rpn_head" not in model
     if rotated:
         model.test_cfg.nms.type = "nms_rotated"
+        model.test_cfg.update(nms_pre=2000, max_per_img=2000)  # Stock heads need a limit.
     else:
         model.test_cfg.rcnn.mask_thr_binary = 0.5
         model.roi_head.mask_head.loss_mask.use_mask = True

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from torchvision.ops import nms, roi_align
 
+from gwd_ssc.ops.head_outputs import by_anchor
 from gwd_ssc.ops.selection import clip_centres, clip_corners, top_mask, with_filler
 from gwd_ssc.plugin.text.proposals import select_proposals
 
@@ -27,13 +28,13 @@ class OrientedGraph(nn.Module):
 
     def forward(self, image: Tensor, size: Tensor, threshold: Tensor) -> tuple[Tensor, ...]:
         head, logits, deltas, priors = self._last_stage(image)
-        level_scores = [_by_anchor(level, head.cls_out_channels).sigmoid() for level in logits]
+        level_scores = [by_anchor([level], head.cls_out_channels)[0].sigmoid() for level in logits]
         if self.network.nms_pre:
             level_scores = [_only_best(scores, self.network.nms_pre) for scores in level_scores]
         scores = torch.cat(level_scores)
         chosen = with_filler((scores > threshold).nonzero())
         rows, labels = chosen[:, 0], chosen[:, 1]
-        all_deltas = torch.cat([_by_anchor(level, 5) for level in deltas])
+        all_deltas = by_anchor(deltas, 5)[0]
         all_priors = torch.cat([get_box_tensor(level) for level in priors])
         boxes = get_box_tensor(head.bbox_coder.decode(all_priors[rows], all_deltas[rows]))
         outputs = clip_centres(boxes, size), scores[rows, labels], labels
@@ -91,11 +92,6 @@ class TextGraph(nn.Module):
         if cfg.max_per_img != -1:
             kept = kept[top_mask(scores[kept], cfg.max_per_img)]
         return boxes[kept], scores[kept], labels[kept]
-
-
-def _by_anchor(level: Tensor, width: int) -> Tensor:
-    """A (1, anchors a cell × width, H, W) map as (anchors, width)."""
-    return level.permute(0, 2, 3, 1).reshape(-1, width)
 
 
 def _only_best(scores: Tensor, count: int) -> Tensor:

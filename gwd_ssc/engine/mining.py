@@ -13,13 +13,13 @@ from mmengine import Config, MessageHub, MMLogger
 from mmengine.dist import all_gather_object, barrier, get_dist_info, is_main_process
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
-from mmengine.runner import Runner, autocast
+from mmengine.runner import Runner
 from mmengine.visualization import Visualizer
 from torch import nn
 from tqdm import tqdm
 
 from gwd_ssc.engine.hooks import bare_model
-from gwd_ssc.engine.precision import uses_amp
+from gwd_ssc.engine.precision import half_type, uses_amp
 from gwd_ssc.engine.runner import DetectorRunner
 from gwd_ssc.engine.work_folder import MINED_CROPS, MINING_FOLDER
 from gwd_ssc.plugin.multiscale import rescaled_image
@@ -134,7 +134,7 @@ class NegativeMiningHook(Hook):
                 inputs, sample = rescaled_image(
                     rpn, batch["inputs"][0], batch["data_samples"][0], scale
                 )
-                with autocast(enabled=amp):
+                with torch.autocast(inputs.device.type, half_type(inputs.device.type), amp):
                     boxes = rpn.predict(inputs, [sample])[0].pred_instances.bboxes.cpu().numpy()
                 enough, positives = self.more_than[min(level, 1)], plan.draw(image, level)
                 found = negative_crops(plan.pyramid, level, boxes, positives, size, enough, rng)

@@ -18,6 +18,7 @@ from mmrotate.structures import RotatedBoxes
 from torch import Tensor
 
 from gwd_ssc.ops.assignment import IGNORED, Assignment
+from gwd_ssc.ops.head_outputs import by_anchor
 from gwd_ssc.ops.waiting import is_compiling, rows_covering
 from gwd_ssc.plugin.assigner import BatchAssigner, BatchPriors
 from gwd_ssc.plugin.oriented.grid import HeadGrid, Sizes
@@ -81,7 +82,8 @@ class BatchHead(RetinaHead):
         self, cls_scores: Sequence[Tensor], bbox_preds: Sequence[Tensor], rois: Tensor | None = None
     ) -> Outputs:
         sizes = [tuple(level.shape[-2:]) for level in cls_scores]
-        return Outputs(sizes, _flat(cls_scores, self.cls_out_channels), _flat(bbox_preds, 5), rois)
+        logits = by_anchor(cls_scores, self.cls_out_channels)
+        return Outputs(sizes, logits, by_anchor(bbox_preds, 5), rois)
 
     @torch.no_grad()
     def targets(self, outputs: Outputs, truth: BatchTruth) -> Targets:
@@ -197,12 +199,6 @@ class BatchHead(RetinaHead):
             wide = weights[:, None].expand(-1, 5)
             return loss(predicted, targets.boxes, wide, avg_factor=targets.divisor)
         return weight_reduce_loss(weighted, None, loss.reduction, targets.divisor)
-
-
-def _flat(levels: Sequence[Tensor], width: int) -> Tensor:
-    """(B, anchors a cell × width, H, W) maps as (B, anchors, width)."""
-    by_level = [level.permute(0, 2, 3, 1).reshape(len(level), -1, width) for level in levels]
-    return torch.cat(by_level, dim=1)
 
 
 @MODELS.register_module()

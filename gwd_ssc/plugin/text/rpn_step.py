@@ -11,6 +11,7 @@ from gwd_ssc.ops.anchor_blocks import grid_blocks
 from gwd_ssc.ops.anchor_grid import AnchorGrid, anchors_of_strips
 from gwd_ssc.ops.assignment import BACKGROUND
 from gwd_ssc.ops.box_deltas import decode_boxes, encode_boxes
+from gwd_ssc.ops.head_outputs import by_anchor
 from gwd_ssc.ops.proposal_nms import best_proposals
 from gwd_ssc.plugin.assigner import BatchPriors
 from gwd_ssc.plugin.text.batch import Texts
@@ -39,8 +40,8 @@ class RPNStep:
     def __init__(self, head: RPNHead, features: tuple[Tensor, ...], texts: Texts) -> None:
         self.head, self.texts = head, texts
         logit_maps, delta_maps = head(features)
-        self.logits = _by_anchor(logit_maps, 1)[..., 0]
-        self.deltas = _by_anchor(delta_maps, 4)
+        self.logits = by_anchor(logit_maps, 1)[..., 0].float()
+        self.deltas = by_anchor(delta_maps, 4).float()
         self.device = self.logits.device
 
         shapes = torch.stack(head.prior_generator.base_anchors)
@@ -148,9 +149,3 @@ class RPNStep:
         """(B, A): the greatest of the values in each slot (image × A + anchor), or -1."""
         greatest = values.new_full((self.logits.numel(),), -1)
         return greatest.scatter_reduce_(0, slots, values, "amax").view_as(self.logits)
-
-
-def _by_anchor(maps: list[Tensor], width: int) -> Tensor:
-    """From each level's (B, shapes × width, H, W), (B, A, width)."""
-    levels = [level.permute(0, 2, 3, 1).reshape(len(level), -1, width) for level in maps]
-    return torch.cat(levels, dim=1).float()
