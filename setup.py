@@ -8,7 +8,6 @@ ROOT = Path(__file__).parent
 stack = [
     line for line in (ROOT / "requirements.txt").read_text().splitlines() if line[:1].isalpha()
 ]
-GEO = ["pyogrio", "rasterio"]
 config_packages = [f"gwd_ssc.configs.{name}" for name in find_namespace_packages("configs")]
 
 setup(
@@ -38,10 +37,10 @@ setup(
     ],
     extras_require={
         "train": stack,
-        "predict": ["onnxruntime>=1.32", "opencv-python-headless", *GEO],
+        "predict": ["onnxruntime>=1.32", "opencv-python-headless", "rasterio"],
         "openvino": ["openvino>=2026.5"],
         # These two also go into existing checkouts, whose Python may hold them to older releases.
-        "geo": GEO,
+        "geo": ["pyogrio", "rasterio"],
         "onnx": ["onnx", "onnxruntime", "onnxscript"],
         "dev": ["import-linter", "mypy", "pip", "pytest", "pytest-xdist", "ruff", "types-PyYAML"],
     },
