@@ -16,9 +16,10 @@ def active_rotated_filter(weight: Tensor, places: Tensor) -> Tensor:
     """
     outputs, inputs, _, height, width = weight.shape
     sources = _by_rotation(places).argsort(dim=1)
-    columns = _for_each_input(sources, inputs).flatten()
-    rotated = weight.flatten(1).index_select(1, columns)
-    return rotated.view(outputs * len(sources), -1, height, width)
+    # With the inputs last, whole rows move at once, and the result has its channels last.
+    rows = weight.flatten(2).mT.contiguous()
+    rotated = rows.index_select(1, sources.flatten()).view(outputs * len(sources), -1, inputs)
+    return rotated.mT.reshape(len(rotated), -1, height, width)
 
 
 def active_rotated_filter_gradient(gradient: Tensor, places: Tensor) -> Tensor:
@@ -28,8 +29,8 @@ def active_rotated_filter_gradient(gradient: Tensor, places: Tensor) -> Tensor:
     """
     orientations, height, width, rotations = places.shape
     outputs, inputs = len(gradient) // rotations, gradient.shape[1] // orientations
-    columns = _for_each_input(_by_rotation(places), inputs)
-    columns += torch.arange(rotations, device=places.device)[:, None] * columns.shape[1]
+    filters = torch.arange(rotations * inputs, device=places.device).view(rotations, inputs, 1)
+    columns = filters * (orientations * height * width) + _by_rotation(places)[:, None]
     turned_back = gradient.reshape(outputs, -1).index_select(1, columns.flatten())
     return turned_back.view(outputs, rotations, inputs, orientations, height, width).sum(dim=1)
 
@@ -37,9 +38,3 @@ def active_rotated_filter_gradient(gradient: Tensor, places: Tensor) -> Tensor:
 def _by_rotation(places: Tensor) -> Tensor:
     """(rotations, values of a filter), counted from 0."""
     return places.flatten(0, -2).T.long().contiguous() - 1
-
-
-def _for_each_input(places: Tensor, inputs: int) -> Tensor:
-    """Each rotation's places within one filter, as those within `inputs` filters side by side."""
-    starts = torch.arange(inputs, device=places.device) * places.shape[1]
-    return (starts[:, None] + places[:, None]).flatten(1)
