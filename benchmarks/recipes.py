@@ -63,13 +63,8 @@ def _stock_runner(resolved: Any, amp: bool) -> Any:
     from mmengine.runner import Runner
     from stock import use_stock_parts
 
-    from gwd_ssc.plugin import mmcv_ext
-
     cfg = copy.deepcopy(resolved)
     use_stock_parts(cfg.model)
-    if not mmcv_ext.is_compiled():  # Nothing stands in for the op of the stock `FRM`.
-        for head in cfg.model.get("bbox_head_refine", []):
-            head["frm_cfg"]["type"] = "FeatureRefinement"
     for hook in OUR_HOOKS:
         cfg.default_hooks.pop(hook)
     cfg.optim_wrapper.type = "AmpOptimWrapper" if amp else "OptimWrapper"

@@ -17,6 +17,7 @@ PARTS = (
     "stalls",
     "targets",
     "boxes",
+    "stock_ops",
     "scoring",
     "tiling",
     "text",

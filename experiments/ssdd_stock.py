@@ -12,7 +12,7 @@ from runs import Run, print_table
 
 CONFIGS = {
     "oriented_rcnn_r18_custom": {"train_cfg.max_epochs": 7},
-    "rtmdet_tiny_custom": {"train_cfg.max_epochs": 6, "model.backbone.init_cfg": None},
+    "rtmdet_tiny_custom": {"train_cfg.max_epochs": 9, "model.backbone.init_cfg": None},
 }
 
 

@@ -1,4 +1,7 @@
-"""Write a model as ONNX, with standard operators only, and check it against PyTorch."""
+"""Write a model as ONNX, with standard operators only, and check it against PyTorch.
+
+With --out FILE.safetensors, write a config and a checkpoint as one model file instead.
+"""
 
 import argparse
 from pathlib import Path
@@ -31,15 +34,23 @@ def run(args: argparse.Namespace) -> None:
     if Path(models[0]).suffix.lower() == ".onnx":
         raise UserError(f"{models[0]} is exported already")
     out = args.out or Path(models[0]).with_suffix(".int8.onnx" if args.int8 else ".onnx")
-    if out.suffix.lower() != ".onnx":
-        raise UserError(f"--out must name an .onnx file, got {out}")
+    endings = (".onnx",) if args.int8 else (".onnx", ".safetensors")
+    if out.suffix.lower() not in endings:
+        raise UserError(f"--out must end with {' or '.join(endings)}, got {out}")
     if out.exists() and not args.overwrite:
         raise UserError(f"{out} exists: choose another --out, or add --overwrite")
     hide_stack_warnings()
-    from gwd_ssc.deploy.exporting import export_model
-
+    source = Path(models[0]).expanduser()
     config_path = find_config(config) if config else None
     options = parse_options(args.cfg_options)
+    if out.suffix.lower() == ".safetensors":
+        from gwd_ssc.deploy.torch_backend import write_model_file
+
+        write_model_file(source, out, config_path, options)
+        print(f"Wrote {out}.")
+        return
+    from gwd_ssc.deploy.exporting import export_model
+
     int8_data = args.int8 and args.int8.expanduser()
-    findings = export_model(Path(models[0]).expanduser(), out, config_path, options, int8_data)
+    findings = export_model(source, out, config_path, options, int8_data)
     print(f"Wrote {out}.", *findings)

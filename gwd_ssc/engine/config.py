@@ -119,3 +119,14 @@ def _substituted(node: Any, cfg: Mapping[str, Any], path: tuple[str, ...]) -> An
 
 def _is_class_list(key: str, value: Any) -> bool:
     return key == "classes" and isinstance(value, list | tuple)
+
+
+class SettledConfig(Config):
+    """MMEngine formats a run's config again for each checkpoint, at a quarter of a second each."""
+
+    @property
+    def pretty_text(self) -> str:
+        settings = repr(self.to_dict())
+        if vars(self).get("_formatted", (None,))[0] != settings:
+            vars(self)["_formatted"] = settings, super().pretty_text
+        return vars(self)["_formatted"][1]

@@ -20,7 +20,7 @@ from torch import nn
 
 from gwd_ssc.engine import precision, ranks, resuming, tuning, weights, work_folder
 from gwd_ssc.engine.checkpoints import classes_of, read_checkpoint
-from gwd_ssc.engine.config import read_config_file, settle_overrides
+from gwd_ssc.engine.config import SettledConfig, read_config_file, settle_overrides
 from gwd_ssc.engine.data_settings import folded, resolve_config, wrong_classes
 from gwd_ssc.engine.fast_steps import FastStepRunner
 from gwd_ssc.engine.hooks import bare_model
@@ -89,7 +89,7 @@ class DetectorRunner(FastStepRunner):
         _skip_backbone_download(cfg)
         precision.choose_optim_wrapper(cfg)
         tuning.fuse_optimizer(cfg)
-        runner = super().from_cfg(cfg)
+        runner = super().from_cfg(SettledConfig(cfg.to_dict(), cfg.text, cfg.filename))
         runner.given_cfg, runner.resolved_cfg = given, resolved
         for note in notes:
             runner.logger.info(note)
@@ -120,7 +120,7 @@ class DetectorRunner(FastStepRunner):
         built = super().build_model(model)
         precision.keep_geometry_in_float32(built)
         keep_losses_in_float32(built)
-        tuning.choose_layout(built)
+        tuning.choose_memory_format(built)
         let_proposals_grow(built)
         return built
 

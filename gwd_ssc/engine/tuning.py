@@ -41,10 +41,10 @@ def fuse_optimizer(cfg: Config) -> None:
         optimizer.setdefault("fused", True)
 
 
-def choose_layout(model: nn.Module) -> None:
+def choose_memory_format(model: nn.Module) -> None:
     """Put the channels last, as oneDNN and tensor cores compute, unless a compiled op may see them.
 
-    mmcv's kernels refuse that layout or, worse, misread it. Another package's detector could call
+    mmcv's kernels refuse that format or, worse, misread it. Another package's detector could call
     one from anywhere; in ours it would be in a layer of mmcv's or in the stock `FRM`.
     """
     kinds = {type(module) for module in model.modules()}
@@ -63,4 +63,4 @@ def fold_for_inference(model: nn.Module) -> None:
         # Folding pairs layers by their order of definition, which only some networks follow.
         if type(module) is ResNet:
             fuse_conv_bn(module)
-    choose_layout(model)
+    choose_memory_format(model)

@@ -9,7 +9,7 @@ from PIL import Image
 
 import gwd_ssc
 from gwd_ssc.cli import main
-from gwd_ssc.data import LABEL_FORMATS, load_split
+from gwd_ssc.data import load_split
 from gwd_ssc.geometry.polygons import outlines
 from gwd_ssc.inference.naming import result_names
 
@@ -83,7 +83,12 @@ def test_a_model_s_labels_train_the_next(demo, tmp_path, name, label_format):
         shifts = shapely.hausdorff_distance(outlines(record.polygons), outlines(found.polygons))
         assert (shifts < 0.05).all()
     assert main(["check", str(labels)]) == 0
-    options = [f"data_root={labels}", "dataset_type=auto", "val_split=auto", "train_cfg.max_epochs=1"]
+    options = [
+        f"data_root={labels}",
+        "dataset_type=auto",
+        "val_split=auto",
+        "train_cfg.max_epochs=1",
+    ]
     command = ["train", f"demo_{name}", "--work-dir", str(tmp_path / "run")]
     assert main([*command, "--cfg-options", *options]) == 0
     assert (tmp_path / "run/model.safetensors").exists()

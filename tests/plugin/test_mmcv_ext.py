@@ -80,6 +80,6 @@ def test_the_runner_s_layout_suits_stock_roi_align(configured):
     model, images = MODELS.build(cfg.model).eval(), torch.randn(1, 3, 64, 96)
     rois = torch.tensor([[0.0, 5, 5, 70, 40]])
     expected = model.roi_head.bbox_roi_extractor(model.extract_feat(images)[:1], rois)
-    tuning.choose_layout(model)
+    tuning.choose_memory_format(model)
     pooled = model.roi_head.bbox_roi_extractor(model.extract_feat(images)[:1], rois)
     torch.testing.assert_close(pooled, expected, atol=1e-4, rtol=0)
