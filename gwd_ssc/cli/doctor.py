@@ -62,7 +62,7 @@ def _packages() -> Iterator[Finding]:
         else:
             yield True, found[0] if found else f"{module}, from a source folder"
     if missing:
-        yield False, f"{', '.join(missing)} missing, so only score and check work: {INSTALL_HINT}"
+        yield False, f"{', '.join(missing)} missing, so it cannot train: {INSTALL_HINT}"
 
 
 def _plugin() -> Iterator[Finding]:

@@ -82,7 +82,7 @@ def read_cutout(scene: Scene, cutout: Cutout) -> np.ndarray | None:
 
 
 def merge_cutouts(
-    found: Mapping[Cutout, Detections], size: Size, description: Description
+    found: Mapping[Cutout, Detections], size: Size, description: Description, per_class: bool
 ) -> Detections:
     """The detections of each cutout as those of the scene, by falling score."""
     iou = description.thresholds.overlap if description.task == TEXT else TILE_IOU
@@ -91,7 +91,7 @@ def merge_cutouts(
         levels[cutout.level][cutout] = detections
     opinions = []
     for level, by_cutout in levels.items():
-        opinion = _merge_level(by_cutout, size, iou)
+        opinion = _merge_level(by_cutout, size, iou, per_class)
         if level + 1 in levels:
             wider_cutout = next(iter(levels[level + 1]))
             opinion = _too_small_for(wider_cutout, opinion, size, description)
@@ -106,7 +106,9 @@ def _familiar_side(description: Description) -> int:
     return max(SMALLEST_TILE, round(min(scale) / scale_factor(median, scale)))
 
 
-def _merge_level(by_cutout: dict[Cutout, Detections], size: Size, iou: float) -> Detections:
+def _merge_level(
+    by_cutout: dict[Cutout, Detections], size: Size, iou: float, per_class: bool
+) -> Detections:
     records, by_id = [], {}
     for (window, _), found in by_cutout.items():
         if window is None:
@@ -115,7 +117,7 @@ def _merge_level(by_cutout: dict[Cutout, Detections], size: Size, iou: float) ->
             tile = Tile(_SCENE, window.left, window.top)
             records.append(Record(window.name, tile=tile, seams=window.seams(size)))
             by_id[window.name] = found
-    return merge_tiles(records, by_id, iou).get(_SCENE, Detections([], np.zeros(0)))
+    return merge_tiles(records, by_id, iou, per_class).get(_SCENE, Detections([], np.zeros(0)))
 
 
 def _too_small_for(

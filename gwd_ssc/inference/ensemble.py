@@ -126,7 +126,7 @@ class Ensemble:
     def _result(self, job: _Job) -> Result:
         descriptions = [model.description for model in self._models]
         opinions = [
-            merge_cutouts(by_cutout, job.size, description)
+            merge_cutouts(by_cutout, job.size, description, self.per_class)
             for by_cutout, description in zip(job.found, descriptions, strict=True)
         ]
         max_iou = max(description.thresholds.overlap for description in descriptions)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import shapely
 
 from gwd_ssc.data.detections import Detections, concatenate, validate
 from gwd_ssc.data.records import Record, Tile
@@ -20,13 +21,18 @@ _ONE_OBJECT_IOU = 0.5
 
 
 def merge_tiles(
-    records: Sequence[Record], detections: Mapping[str, Detections], iou_threshold: float = TILE_IOU
+    records: Sequence[Record],
+    detections: Mapping[str, Detections],
+    iou_threshold: float = TILE_IOU,
+    per_class: bool = True,
 ) -> dict[str, Detections]:
     """Move the detections of tiles into their whole images, and drop the duplicates.
 
     Within a class, a detection goes if its polygon IoU with a better one that stays is over
     `iou_threshold`. Where the tiles know their `seams`, detections that reach one are joined with
     their other pieces, rank at half their score, and also go with over 40% in a better one.
+    Without `per_class`, such a piece also gives way to a whole object of another class, since
+    part of an object often looks like something else.
     The result is keyed by whole image; records that are not tiles pass through.
     """
     validate(detections)
@@ -45,6 +51,9 @@ def merge_tiles(
         found = concatenate([whole, cut])
         is_cut = np.arange(len(found)) >= len(whole)
         priority = found.scores_or_ones() * np.where(is_cut, CUT_DISCOUNT, 1)
+        if not per_class:
+            kept = np.flatnonzero(~_are_misnamed_pieces(found, priority, is_cut, iou_threshold))
+            found, priority, is_cut = found.take(kept), priority[kept], is_cut[kept]
         sources = np.arange(len(found))
         merged[image_id] = _drop_duplicates(found, priority, iou_threshold, is_cut, sources)
     return merged
@@ -111,6 +120,24 @@ def _distinct_in_tile(found: Detections, frames: np.ndarray, iou_threshold: floa
     order = np.argsort(-found.scores_or_ones(), kind="stable")
     stays = polygon_nms(found.take(order).polygons, groups[order], iou_threshold)
     return np.sort(order[stays])
+
+
+def _are_misnamed_pieces(
+    found: Detections, priority: np.ndarray, is_cut: np.ndarray, iou_threshold: float
+) -> np.ndarray:
+    """Which cut detections are a good part of a better and whole one of another class."""
+    pieces, wholes = np.flatnonzero(is_cut), np.flatnonzero(~is_cut)
+    classes = _class_numbers(found)
+    layer = Layer(found.polygons, classes)
+    boxes = shapely.box(*layer.bounds.T)
+    rows, columns = shapely.STRtree(boxes[wholes]).query(boxes[pieces])
+    piece, whole = pieces[rows], wholes[columns]
+    are_rivals = (classes[piece] != classes[whole]) & (priority[whole] > priority[piece])
+    piece, whole = piece[are_rivals], whole[are_rivals]
+    iou, covered = layer.overlaps(piece, whole)
+    misnamed = np.zeros(len(found), dtype=bool)
+    misnamed[piece[(iou > iou_threshold) & (covered > PART_OF)]] = True
+    return misnamed
 
 
 def _drop_duplicates(

@@ -16,7 +16,6 @@ from PIL import Image
 
 from gwd_ssc import Detector, UserError, data
 from gwd_ssc.cli import main
-from gwd_ssc.deploy.torch_backend import write_model_file
 from gwd_ssc.engine.checkpoints import read_checkpoint
 from gwd_ssc.engine.config import load_config
 from gwd_ssc.engine.stock_configs import NO_LIMIT
@@ -161,7 +160,8 @@ def test_the_zoo_s_limits_do_not_cut_a_dense_image(zoo_checkpoint, tmp_path):
     limits = "model.test_cfg.rcnn.nms_pre", "model.test_cfg.rcnn.max_per_img"
     options = {key: value for key, value in options.items() if key not in limits}
     options |= {"image_scale": (128, 128), "model.test_cfg.rcnn.nms.iou_threshold": 0.9}
-    write_model_file(path, tmp_path / "zoo.safetensors", find_config(name), options)
+    command = ["export", name, str(path), "--out", str(tmp_path / "zoo.safetensors")]
+    assert main([*command, "--cfg-options", *(f"{k}={v}" for k, v in options.items())]) == 0
     found = Detector(tmp_path / "zoo.safetensors", per_class=True)(np.zeros((128, 128, 3), "uint8"))
     # From a config with 20 proposals, each of which is a detection of each of the 15 classes.
     assert len(found.scores) > 2000

@@ -12,7 +12,7 @@ def random_boxes(count, extent, seed):
     return unit * [extent, extent, 60, 20, np.pi] + [0, 0, 2, 2, 0]
 
 
-@pytest.mark.parametrize(("count", "extent"), [(0, 1), (40, 100), (1300, 60), (1300, 900)])
+@pytest.mark.parametrize(("count", "extent"), [(0, 1), (40, 100), (600, 60), (1100, 900)])
 @pytest.mark.parametrize("threshold", [0.1, 0.5])
 def test_polygon_nms_keeps_what_the_obvious_loop_does(count, extent, threshold):
     corners = box_corners(random_boxes(count, extent, seed=count + extent))

@@ -96,3 +96,15 @@ def test_a_pile_takes_little_memory_on_a_seam_or_off_it(centre):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(merged["scene"]) == 1 and peak < 50e6
+
+
+@pytest.mark.parametrize(("per_class", "expected"), [(True, ["ship", "truck"]), (False, ["ship"])])
+def test_a_piece_with_another_name_gives_way_only_across_classes(per_class, expected):
+    def box(left, right, score, name):
+        corners = np.array([[[left, 40.0], [right, 40], [right, 60], [left, 60]]])
+        return Detections(corners, np.array([score]), [name])
+
+    left = Record("left", tile=Tile("scene", 0, 0), seams=(-1e9, -1e9, 100, 1e9))
+    right = Record("right", tile=Tile("scene", 50, 0), seams=(0, -1e9, 1e9, 1e9))
+    found = {"left": box(80, 100, 0.6, "truck"), "right": box(30, 90, 0.8, "ship")}
+    assert merge_tiles([left, right], found, per_class=per_class)["scene"].labels == expected
