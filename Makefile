@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .stacks/uv/bin/uv
 CONDA := micromamba create -q -y -c conda-forge
 # Two processes of one thread each finish sooner than one of two.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-all lint setup lock benchmark gpu
 

@@ -127,6 +127,7 @@ class SettledConfig(Config):
     @property
     def pretty_text(self) -> str:
         settings = repr(self.to_dict())
-        if vars(self).get("_formatted", (None,))[0] != settings:
-            vars(self)["_formatted"] = settings, super().pretty_text
-        return vars(self)["_formatted"][1]
+        formatted = self.__dict__.setdefault("_formatted", {})
+        if settings not in formatted:
+            formatted[settings] = super().pretty_text
+        return formatted[settings]

@@ -31,7 +31,7 @@ def merge_tiles(
     Within a class, a detection goes if its polygon IoU with a better one that stays is over
     `iou_threshold`. Where the tiles know their `seams`, detections that reach one are joined with
     their other pieces, rank at half their score, and also go with over 40% in a better one.
-    Without `per_class`, such a piece also gives way to a whole object of another class, since
+    Without `per_class`, such a piece also gives way to a better detection of another class, since
     part of an object often looks like something else.
     The result is keyed by whole image; records that are not tiles pass through.
     """
@@ -125,13 +125,13 @@ def _distinct_in_tile(found: Detections, frames: np.ndarray, iou_threshold: floa
 def _are_misnamed_pieces(
     found: Detections, priority: np.ndarray, is_cut: np.ndarray, iou_threshold: float
 ) -> np.ndarray:
-    """Which cut detections are a good part of a better and whole one of another class."""
-    pieces, wholes = np.flatnonzero(is_cut), np.flatnonzero(~is_cut)
+    """Which cut detections are a good part of a better one of another class."""
+    pieces = np.flatnonzero(is_cut)
     classes = _class_numbers(found)
     layer = Layer(found.polygons, classes)
     boxes = shapely.box(*layer.bounds.T)
-    rows, columns = shapely.STRtree(boxes[wholes]).query(boxes[pieces])
-    piece, whole = pieces[rows], wholes[columns]
+    rows, whole = shapely.STRtree(boxes).query(boxes[pieces])
+    piece = pieces[rows]
     are_rivals = (classes[piece] != classes[whole]) & (priority[whole] > priority[piece])
     piece, whole = piece[are_rivals], whole[are_rivals]
     iou, covered = layer.overlaps(piece, whole)
