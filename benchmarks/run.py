@@ -6,7 +6,9 @@ Needs a compiled mmcv: `make benchmark DATA=FOLDER` sets one up. See docs/perfor
 import argparse
 import importlib
 import os
+import sys
 import tempfile
+import traceback
 import warnings
 from pathlib import Path
 
@@ -39,9 +41,16 @@ def main() -> None:
     if args.device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     print("| work | stock | ours | speed-up | notes |\n|---|---|---|---|---|", flush=True)
+    failed = []
     for part in args.only:
         with tempfile.TemporaryDirectory() as scratch:
-            apart(print_rows, part, Inputs(args.data, Path(scratch), args.device, args.models))
+            try:
+                apart(print_rows, part, Inputs(args.data, Path(scratch), args.device, args.models))
+            except (Exception, SystemExit):  # The other parts are still worth their minutes.
+                traceback.print_exc()
+                failed.append(part)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 def print_rows(part: str, inputs: Inputs) -> None:
