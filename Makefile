@@ -62,16 +62,20 @@ $(UV):
 	@$(UV) pip install -q --compile-bytecode --python $(@D) -c requirements.lock -r setup.py --extra predict
 	@touch $@
 
+.stacks/upstream/bin/python:
+	$(CONDA) -p ./.stacks/upstream python=3.11 mmcv=2.0.1 torchvision pip
+
+.stacks/peer/bin/python:
+	$(CONDA) -p ./.stacks/peer python=3.11 mmcv=2.2.0 torchvision pip
+
 # The one fix is made on MMRotate's 1.x branch, but not in its last wheel.
-.stacks/upstream/installed:
-	$(CONDA) -p ./$(@D) python=3.11 mmcv=2.0.1 torchvision pip
+.stacks/upstream/installed: | .stacks/upstream/bin/python
 	$(@D)/bin/pip install -q "numpy<2" "opencv-python-headless<4.11" "setuptools<80" \
 		mmdet==3.1.0 mmrotate==1.0.0rc1 -e .
 	sed -i.old "s/from collections import Sequence/from collections.abc import Sequence/" \
 		$(@D)/lib/python3.11/site-packages/mmrotate/models/detectors/refine_single_stage.py
 	@touch $@
 
-.stacks/peer/installed:
-	$(CONDA) -p ./$(@D) python=3.11 mmcv=2.2.0 torchvision pip
+.stacks/peer/installed: | .stacks/peer/bin/python
 	$(@D)/bin/pip install -q onedl-mmdetection onedl-mmrotate -e ".[geo,onnx]"
 	@touch $@
