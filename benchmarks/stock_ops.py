@@ -20,7 +20,7 @@ from gwd_ssc.stand_in import StandIn
 def rows(inputs: Inputs) -> Iterator[Row]:
     from mmrotate.models.utils import ORConv2d
 
-    from gwd_ssc.engine.tuning import reuse_freed_memory
+    from gwd_ssc.io.memory import reuse_freed_memory
 
     reuse_freed_memory()
     torch.manual_seed(0)

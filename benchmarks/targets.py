@@ -34,7 +34,7 @@ def stock_side(inputs: Inputs, config: str, limit: int | None) -> tuple[float, f
 
 
 def our_side(inputs: Inputs, config: str, limit: int | None) -> tuple[float, int, float, str]:
-    from gwd_ssc.engine.tuning import reuse_freed_memory
+    from gwd_ssc.io.memory import reuse_freed_memory
 
     loss, quads = prepare(inputs, config, stock=False)
     shifts = np.random.default_rng(0).uniform(-40, 40, (CROWD, 1, 2))

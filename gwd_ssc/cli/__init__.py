@@ -46,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UserError as error:
         # A loader's worker sends its error with a traceback in front of the message.
         message = str(error).rpartition(f"{UserError.__module__}.UserError: ")[2].rstrip()
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wanted.
+        return 1
     except OSError as error:
         message = _file_fault(error)
     except ModuleNotFoundError as error:

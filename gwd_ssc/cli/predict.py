@@ -132,7 +132,9 @@ def _detect(
     hide_stack_warnings()
     from gwd_ssc.cli.options import parse_options
     from gwd_ssc.inference.detector import Detector
+    from gwd_ssc.io.memory import reuse_freed_memory
 
+    reuse_freed_memory()
     flags = {"min_score": args.min_score, "device": args.device, "amp": args.amp}
     given = {name: value for name, value in flags.items() if value is not None}
     detector = Detector(models, config, options=parse_options(args.cfg_options), **given)

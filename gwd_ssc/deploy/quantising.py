@@ -75,11 +75,16 @@ def write_int8(source: Path, target: Path, description: Description, samples: Sa
             source,
             target,
             Reader(),
-            op_types_to_quantize=["Conv"],
+            op_types_to_quantize=["Conv", "MaxPool"],
             per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
+            activation_type=quantization.QuantType.QInt8,
             # An output is quantised as the next convolution's input, after its sum and its ReLU.
-            extra_options={"OpTypesToExcludeOutputQuantization": ["Conv"], "QuantizeBias": False},
+            extra_options={
+                "OpTypesToExcludeOutputQuantization": ["Conv"],
+                "QuantizeBias": False,
+                "ActivationSymmetric": True,
+                "ForceQuantizeNoInputCheck": True,
+            },
         )
     finally:
         logging.disable(logging.NOTSET)

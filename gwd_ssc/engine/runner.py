@@ -32,6 +32,7 @@ from gwd_ssc.engine.stock_models import keep_losses_in_float32, let_proposals_gr
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.config_keys import class_heads
 from gwd_ssc.io.files import atomic_write
+from gwd_ssc.io.memory import reuse_freed_memory
 from gwd_ssc.plugin.metric import OfficialMetric
 
 # What MMEngine logs in every run about its own insides, and no user can act on.
@@ -114,6 +115,8 @@ class DetectorRunner(FastStepRunner):
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         ranks.prepare_rank(self.launcher)
+        if not torch.cuda.is_available():
+            reuse_freed_memory()
         super().setup_env(env_cfg)
 
     def build_model(self, model: nn.Module | dict[str, Any]) -> nn.Module:
@@ -146,7 +149,6 @@ class DetectorRunner(FastStepRunner):
         if not self.cfg.get("overwrite"):
             work_folder.check_is_free(folder, resumed)
         self._check_class_count(self.train_dataloader.dataset)
-        tuning.reuse_freed_memory()
         with work_folder.holding(folder) if self.rank == 0 else nullcontext():
             try:
                 return super().train()
@@ -203,7 +205,6 @@ class DetectorRunner(FastStepRunner):
     def prepare_test(self) -> None:
         """Check the data, load the checkpoint and, unless it may still train, fold the model."""
         self._testing = True
-        tuning.reuse_freed_memory()
         if self.cfg.get("train_dataloader") and self._load_from and not self._has_loaded:
             self._rebuild_for_test()
         self._check_class_count(self.test_dataloader.dataset)

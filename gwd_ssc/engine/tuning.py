@@ -1,8 +1,5 @@
 """Settings that make training and testing faster and leave the results as they are."""
 
-import ctypes
-import platform
-
 import torch
 from mmcv.cnn import fuse_conv_bn
 from mmdet.models import ResNet
@@ -11,21 +8,6 @@ from mmengine.utils import digit_version
 from torch import nn
 
 from gwd_ssc.plugin import mmcv_ext
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
-
-def reuse_freed_memory() -> None:
-    """Stop glibc from handing large blocks back to the kernel.
-
-    torch has no caching allocator for the CPU, so otherwise every activation is mapped, faulted in
-    page by page and unmapped again in every step. This holds for the whole process, so only a
-    runner does it, and never `Detector`.
-    """
-    if platform.libc_ver()[0] == "glibc" and not torch.cuda.is_available():
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def fuse_optimizer(cfg: Config) -> None:

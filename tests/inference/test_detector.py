@@ -188,8 +188,9 @@ def test_testing_tiles_a_scene_as_predicting_does(demo, tmp_path):
 
 
 def test_making_a_detector_leaves_the_process_s_allocator_alone(demo, monkeypatch):
-    monkeypatch.setattr("gwd_ssc.engine.tuning.reuse_freed_memory", lambda: pytest.fail("changed"))
-    assert len(Detector(demo("aerial") / "model.safetensors")(images_of(demo("aerial"))[0]))
+    folder = demo("aerial")
+    monkeypatch.setattr("gwd_ssc.io.memory.ctypes", None)
+    assert len(Detector(folder / "model.safetensors")(images_of(folder)[0]))
 
 
 @pytest.mark.parametrize(

@@ -16,14 +16,14 @@ def backward(loss):
 
 
 @torch.no_grad()
-def grad(loss, leaf):
-    """`torch.autograd.grad(loss, leaf)` for one leaf."""
-    return (_propagate(loss, stop_at=leaf),)
+def grad(loss, leaf, upstream=None):
+    """`torch.autograd.grad(loss, leaf, upstream)` for one leaf."""
+    return (_propagate(loss, stop_at=leaf, upstream=upstream),)
 
 
-def _propagate(loss, stop_at):
+def _propagate(loss, stop_at, upstream=None):
     pending = defaultdict(dict)  # For each node, the gradients of its outputs by position.
-    pending[loss.grad_fn][loss.output_nr] = torch.ones_like(loss)
+    pending[loss.grad_fn][loss.output_nr] = torch.ones_like(loss) if upstream is None else upstream
     for node in _from_loss_to_leaves(loss.grad_fn):
         arrived = pending.pop(node, None)
         if not arrived:
