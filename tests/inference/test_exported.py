@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
 import shapely
 
@@ -16,6 +15,8 @@ from gwd_ssc.cli import main
 from gwd_ssc.data import read_image
 from gwd_ssc.deploy.quantising import choose_samples, compare_scores, write_int8
 from gwd_ssc.inference.model import load_model
+
+onnx = pytest.importorskip("onnx")
 
 BRIEF_ORIENTED = (
     "image_scale=160,160 model.test_cfg.score_thr=0.005 model.test_cfg.max_per_img=5 "

@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import rasterio.warp
+import pytest
 import shapely
 
 from gwd_ssc.synthetic import mosaic
+
+warp = pytest.importorskip("rasterio.warp")
 
 PAGE = Path(__file__).parents[2] / "docs/predicting.md"
 
@@ -41,7 +43,7 @@ def test_from_a_folder_to_a_map(tmp_path, installed, environment):
     assert shapely.hausdorff_distance(*map(shapely.polygons, (exported[1], rings))).max() < 1e-6
     assert all(shapely.LinearRing(ring).is_ccw for ring in rings)
 
-    x, y = rasterio.warp.transform("EPSG:4326", mosaic.CRS, *rings.reshape(-1, 2).T)
+    x, y = warp.transform("EPSG:4326", mosaic.CRS, *rings.reshape(-1, 2).T)
     pixels = np.column_stack([np.subtract(x, mosaic.WEST), np.subtract(mosaic.NORTH, y)])
     found = shapely.polygons(pixels.reshape(rings.shape) / mosaic.METRES)
     objects = mosaic.write_mosaic(tmp_path / "again.tif", side=6000, scenes=6, seed=2)
