@@ -7,6 +7,8 @@ from typing import Any
 
 from gwd_ssc.errors import UserError
 
+AUTO = "auto"  # A setting that is left to the data and the machine.
+
 
 def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Every value that is not itself a dict, under its dotted key."""

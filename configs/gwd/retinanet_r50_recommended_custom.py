@@ -1,8 +1,7 @@
-# The recommended detector of oriented objects, in the size for a GPU. Set `data_root`.
+# The recommended detector of oriented objects, in the large size, for a GPU. Set `data_root`.
 _base_ = "retinanet_r18_recommended_custom.py"
 
-image_scale = (1024, 1024)
-view_size = 640
+plan = dict(size="large")
 optim_wrapper = dict(optimizer=dict(lr=2e-4))
 model = dict(
     backbone=dict(depth=50, init_cfg=dict(checkpoint="timm/resnet50.tv_in1k")),

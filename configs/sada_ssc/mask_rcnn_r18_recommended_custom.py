@@ -1,18 +1,37 @@
-# The recommended text detector, in the size for a CPU. Set `data_root`.
+# The recommended text detector, in the medium size. Set `data_root`.
 _base_ = "mask_rcnn_r18_custom.py"
+
+# What says "auto" is planned from the data and the machine, unless you give it a value.
+plan = dict(task="text", size="medium")
+minutes = None  # The time for the whole run. With None, it is as long as the data needs.
+sada_scales = "auto"
+sada_ranges = "auto"  # In the pixels of an image that is scaled to 720 × 1280.
+crop_size = "auto"
+mining = dict(epochs="auto", max_images="auto")
+epoch_size = "auto"  # In crops. If you set `max_epochs`, an epoch is a pass over the images.
+val_limit = "auto"  # The most images that validation sees.
+train_cfg = dict(max_epochs="auto", val_interval="auto")
 
 _base_.train_pipeline[2].update(ranges_at=(720, 1280), zoom=1.2, turn=8)
 _base_.train_pipeline.insert(3, dict(type="YOLOXHSVRandomAug"))
-train_cfg = dict(max_epochs=14, val_interval=7)
+train_dataloader = dict(
+    batch_size="auto",
+    sampler=dict(samples="$epoch_size"),
+    dataset=dict(negatives_per_positive="auto", random_per_positive="auto"),
+)
+val_dataloader = dict(dataset=dict(at_most="$val_limit"))
+val_evaluator = dict(calibrate=[])
+default_hooks = dict(
+    best_model=dict(type="BestModelHook"),
+    time_budget=dict(type="TimeBudgetHook", minutes="$minutes"),
+)
 optim_wrapper = dict(
     optimizer=dict(lr=1e-3), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.5)))
 )
 
 model = dict(
-    # These scales were chosen on held-out training images of ICDAR2015.
-    test_scales=[(1008, 1792), (792, 1408), (360, 640)],
-    # τc is below the 0.9 that is best there, which a model of few images never reaches.
-    test_cfg=dict(rcnn=dict(score_thr=0.7)),
+    test_scales="auto",
+    test_cfg=dict(rcnn=dict(score_thr="auto")),  # Validation chooses τc, and τn below.
     # Batch norm, so that the layers that start from random weights learn in a short schedule.
     neck=dict(norm_cfg=dict(type="BN")),
     roi_head=dict(
@@ -24,5 +43,6 @@ model = dict(
             norm_cfg=dict(type="BN"),
         ),
         mask_head=dict(norm_cfg=dict(type="BN")),
+        postprocessor=dict(threshold="auto"),
     ),
 )

@@ -1,15 +1,11 @@
-# The recommended text detector, in the size for a GPU. Set `data_root`.
+# The recommended text detector, in the large size, for a GPU. Set `data_root`.
 _base_ = "mask_rcnn_r18_recommended_custom.py"
 
-sada_scales = [(1200, 2000), (800, 1280), (512, 512)]
-sada_ranges = [(0, 100), (30, 160), (120, None)]
-crop_size = 512
-mining = dict(more_than=(25, 10), max_images=None)
-train_cfg = dict(max_epochs=30)
+plan = dict(size="large")
+mining = dict(more_than=(25, 10))
 optim_wrapper = dict(optimizer=dict(lr=4e-4))
 
 model = dict(
-    test_scales=[(1200, 2000), (800, 1280), (512, 512)],
     backbone=dict(depth=50, init_cfg=dict(checkpoint="timm/resnet50.tv_in1k")),
     neck=dict(in_channels=[256, 512, 1024, 2048], out_channels=256),
     rpn_head=dict(in_channels=256, feat_channels=256),

@@ -15,7 +15,7 @@ COMMANDS = (
     *("demo", "train", "test", "predict", "export"),
     *("score", "check", "convert", "crops", "config", "doctor"),
 )
-STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmrotate")
+STACK = ("torch", "torchvision", "mmengine", "mmcv", "mmdet", "mmrotate", "timm")
 EXTRAS = {
     **dict.fromkeys(("rasterio", "pyogrio"), "geo"),
     **dict.fromkeys(("onnx", "onnxscript"), "onnx"),

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from gwd_ssc.data.label_formats import AUTO, LABEL_FORMATS
 
+_TRAINING_SPLITS = ("train", "trainval", ".")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [FORMAT] PATH [options]"
@@ -36,6 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from gwd_ssc.data.samples import draw_samples
     from gwd_ssc.data.survey import survey_splits
     from gwd_ssc.data.survey_report import format_report
+    from gwd_ssc.planning import advice_for
 
     name, path = (AUTO, args.first) if args.second is None else (args.first, args.second)
     root = Path(path)
@@ -43,6 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if name.lower() == AUTO:
         print(f"{root} holds labels in the format {label_format}.\n")
     failed = False
+    advice: list[str] = []
     for survey in survey_splits(label_format, root, args.split, args.classes):
         print(format_report(survey))
         folder = args.out / label_format / Path(survey.name).name
@@ -50,4 +54,8 @@ def run(args: argparse.Namespace) -> int:
             print(f"\nDrew the labels of {drawn} images in {folder}; ignored objects are grey.")
         print()
         failed |= bool(survey.faults)
+        if survey.name in _TRAINING_SPLITS and not survey.faults and not advice:
+            advice = advice_for(survey.split)
+    if advice:
+        print("`gwd-ssc train` would choose these settings on a CPU:\n", *advice, sep="\n")
     return int(failed)

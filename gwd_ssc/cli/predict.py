@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-score",
         type=float,
-        help="drop detections under this (default: keep all, but make labels only from 0.3)",
+        help="drop detections under this (default: the model's own thresholds)",
     )
     parser.add_argument("--resume", action="store_true", help="go on with an interrupted run")
     parser.add_argument(
@@ -56,16 +56,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from gwd_ssc.io.drawing import SHOWN_SCORE
-
     config, models, inputs = split_models([args.model, *args.inputs])
     if not inputs:
         raise UserError("give an image or a folder after the model")
-    label_score = SHOWN_SCORE if args.min_score is None else args.min_score
-    outputs = _plan(args, config, models, inputs, label_score)
+    outputs = _plan(args, config, models, inputs)
     waiting = [job.source for job in outputs.jobs if not job.finished]
 
-    tally = _Tally(label_score)
+    tally = _Tally(args.min_score)
     with closing(_Progress(len(waiting))) as progress:
         outcomes = _detect(args, config, models, waiting, progress) if waiting else iter([])
         try:
@@ -88,7 +85,10 @@ def run(args: argparse.Namespace) -> int:
 
     print(tally.headline(args.out, len(outputs.jobs) - len(waiting)))
     for name, dataset in outputs.datasets.items():
-        print(f"{name}: model-labelled from a score of {label_score:g}, in {dataset.folder}")
+        limit = f"a score of {tally.sure_score:g}"
+        if args.min_score is None and not tally.sure_score:
+            limit = "the model's thresholds"
+        print(f"{name}: model-labelled from {limit}, in {dataset.folder}")
     for name, counts in notes.items():
         for what, count in counts.items():
             print(f"{name}: {count} {what}")
@@ -101,7 +101,6 @@ def _plan(
     config: str | None,
     models: list[str],
     inputs: list[str],
-    label_score: float,
 ) -> "Outputs":
     from gwd_ssc.inference.naming import find_images
     from gwd_ssc.inference.outputs import Outputs
@@ -117,7 +116,7 @@ def _plan(
     files = [Path(word).expanduser() for word in (config or "", *models)]
     contents = [digest_of(file) if file.is_file() else file.name for file in files]
     settings = contents, args.cfg_options, args.min_score
-    outputs = Outputs(output, sources, formats, settings, label_score)
+    outputs = Outputs(output, sources, formats, settings, args.min_score)
     outputs.protect(args.overwrite, args.resume)
     return outputs
 
@@ -185,18 +184,21 @@ class _Progress:
 class _Tally:
     """Counts by class: of all detections, and of those that score at least `sure_score`."""
 
-    def __init__(self, sure_score: float) -> None:
+    def __init__(self, min_score: float | None) -> None:
         self.failed = 0
         self._images = 0
-        self._sure_score = sure_score
+        self._min_score = min_score
+        self.sure_score = min_score or 0.0
         self._all: Counter[str] = Counter()
         self._sure: Counter[str] = Counter()
 
     def add(self, result: "Result") -> None:
         self._images += 1
+        if self._min_score is None:
+            self.sure_score = result.sure_score
         self._all.update(dict.fromkeys(result.classes, 0))
         self._all.update(result.names)
-        self._sure.update(result.names[: (result.scores >= self._sure_score).sum()])
+        self._sure.update(result.names[: (result.scores >= self.sure_score).sum()])
 
     def headline(self, out: Path, resumed: int) -> str:
         line = f"{self._all.total()} detections in {self._images} images, written to {out}"
@@ -208,7 +210,5 @@ class _Tally:
         lines = [f"  {name:{width}} {count:7}" for name, count in self._all.items()]
         if self._sure.total() < self._all.total():
             for number, name in enumerate(self._all):
-                lines[number] += (
-                    f", {self._sure[name]} of them from a score of {self._sure_score:g}"
-                )
+                lines[number] += f", {self._sure[name]} of them from a score of {self.sure_score:g}"
         return "".join(f"{line}\n" for line in lines)

@@ -32,20 +32,24 @@ def add_options_argument(parser: argparse.ArgumentParser, examples: str) -> None
 
 
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_arguments(parser)
-    parser.add_argument("--work-dir", help="for logs and results (default: work_dirs/CONFIG)")
+    add_options_argument(parser, "data_root=FOLDER or train_dataloader.batch_size=4")
+    parser.add_argument("--work-dir", help="for logs and results (default: work_dirs/NAME)")
     parser.add_argument("--amp", action="store_true", help="compute in 16 bits")
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 
 
+def is_model(word: str) -> bool:
+    return Path(word).suffix.lower() in _MODEL_SUFFIXES
+
+
 def split_models(words: list[str]) -> tuple[str | None, list[str], list[str]]:
     """`[CONFIG] MODEL... REST...` as its three parts, told apart by the models' suffixes."""
-    is_model = [Path(word).suffix.lower() in _MODEL_SUFFIXES for word in words]
-    if not any(is_model[:2]):
+    are_models = list(map(is_model, words))
+    if not any(are_models[:2]):
         raise UserError(f"start with a model ({', '.join(_MODEL_SUFFIXES)}), or a config and one")
-    start = is_model.index(True)
-    end = [*is_model, False].index(False, start)
+    start = are_models.index(True)
+    end = [*are_models, False].index(False, start)
     return words[0] if start else None, words[start:end], words[end:]
 
 

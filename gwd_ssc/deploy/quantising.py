@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from gwd_ssc.data.recognising import formats_that_fit
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.cutouts import plan_cutouts, read_cutout
 from gwd_ssc.inference.description import TEXT, Description
-from gwd_ssc.inference.ensemble import Ensemble
 from gwd_ssc.inference.model import Model
 from gwd_ssc.inference.onnx_backend import network_feed
 from gwd_ssc.inference.preprocessing import network_inputs
 from gwd_ssc.inference.runtimes import import_onnxruntime
 from gwd_ssc.inference.scenes import open_scene
+from gwd_ssc.inference.split_scores import detect_split
 from gwd_ssc.io.files import walk
 from gwd_ssc.io.images import IMAGE_SUFFIXES
 
@@ -93,8 +93,10 @@ def write_int8(source: Path, target: Path, description: Description, samples: Sa
 def compare_scores(before: Model, after: Model, samples: Samples) -> str:
     """A sentence with each model's score."""
     protocol, measure = ("art", "hmean") if before.description.task == TEXT else ("dota", "mAP")
-    found_before, found_after = _detect(before, samples.scored), _detect(after, samples.scored)
-    truth = samples.scored
+    found_before, found_after = (
+        detect_split([model], samples.scored, protocol) for model in (before, after)
+    )
+    truth = data.whole_images(data.Split(list(samples.scored)))
     if not samples.is_labelled:
         truth = [_as_labels(image_id, found) for image_id, found in found_before.items()]
     if not any((~record.ignore).any() for record in truth):
@@ -115,13 +117,6 @@ def _spread(records: Sequence[data.Record], count: int) -> Sequence[data.Record]
     return [records[int(index * step)] for index in range(min(count, len(records)))]
 
 
-def _pixels_source(record: data.Record, description: Description) -> Any:
-    """Prediction turns a file by its EXIF tag, and some labels do not."""
-    if record.exif:
-        return record.image
-    return data.read_image(str(record.image), exif=False, rule=description.pixels)
-
-
 def _calibration_feeds(
     records: Sequence[data.Record], description: Description
 ) -> Iterator[dict[str, np.ndarray]]:
@@ -137,15 +132,6 @@ def _calibration_feeds(
         if pixels is not None:
             for batch, size, _ in network_inputs([pixels], description):
                 yield network_feed(batch[0], size, description.thresholds.score)
-
-
-def _detect(model: Model, records: Sequence[data.Record]) -> dict[str, scoring.Detections]:
-    ensemble = Ensemble([model], min_score=0, per_class=True)
-    found = {}
-    for record in records:
-        result = ensemble(_pixels_source(record, model.description))
-        found[record.id] = scoring.Detections(result.polygons, result.scores, result.names)
-    return found
 
 
 def _as_labels(image_id: str, found: scoring.Detections) -> data.Record:

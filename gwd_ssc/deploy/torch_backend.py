@@ -95,7 +95,7 @@ def write_model_file(
     """Make a checkpoint, with its config if it is a stock one, into a .safetensors file."""
     description, network = _load_network(path, config, options)
     _vetted_network(path, description)
-    write_model(out, network, description.to_dict())
+    write_model(out, network.state_dict(), description.to_dict())
 
 
 def _load_network(

@@ -4,16 +4,19 @@ import re
 from pathlib import Path
 
 from mmengine.registry import WEIGHT_INITIALIZERS
-from torch import nn
+from torch import Tensor, nn
 
 from gwd_ssc.engine.checkpoints import read_checkpoint
 from gwd_ssc.engine.weights import mismatch_text, missing_weights
 from gwd_ssc.errors import UserError
+from gwd_ssc.plugin.timm_backbone import TimmBackbone
 
 
 @WEIGHT_INITIALIZERS.register_module()
 class PretrainedBackbone:
-    """An `init_cfg` that loads torchvision-named weights, and refuses those of another network.
+    """An `init_cfg` that loads ImageNet weights, and refuses those of another network.
+
+    A ResNet takes torchvision's names, and a `TimmBackbone` takes timm's.
 
     Args:
         checkpoint: a Hugging Face model such as 'timm/resnet50.tv_in1k', or a local
@@ -25,6 +28,9 @@ class PretrainedBackbone:
 
     def __call__(self, module: nn.Module) -> None:
         weights = read_checkpoint(self._path())["state_dict"]
+        if isinstance(module, TimmBackbone):
+            self._load_into_timm(module, weights)
+            return
         weights = {re.sub(r"^backbone\.", "", name): value for name, value in weights.items()}
         # ImageNet networks have no deformable offsets; those stay at zero.
         missing = [name for name in missing_weights(module, weights) if ".conv_offset." not in name]
@@ -34,6 +40,12 @@ class PretrainedBackbone:
         if wrong:
             raise UserError(f"{self.checkpoint} is not this backbone's: {mismatch_text(wrong)}")
         module.load_state_dict(weights, strict=False)
+
+    def _load_into_timm(self, module: TimmBackbone, weights: dict[str, Tensor]) -> None:
+        try:
+            module.load_classifier_weights(weights)
+        except (KeyError, RuntimeError):
+            raise UserError(f"{self.checkpoint} does not hold weights of {module.name}") from None
 
     def _path(self) -> Path:
         path = Path(self.checkpoint).expanduser()

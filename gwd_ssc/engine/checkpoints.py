@@ -10,7 +10,7 @@ import safetensors
 import safetensors.torch
 import torch
 from mmengine.runner import CheckpointLoader
-from torch import Tensor, nn
+from torch import Tensor
 
 from gwd_ssc.engine.safe_pickle import load_plain_data
 from gwd_ssc.inference.model_file import blaming_file, stored_fields, to_metadata
@@ -20,12 +20,12 @@ from gwd_ssc.io.files import atomic_write
 _NOT_WEIGHTS = ("data_preprocessor.mean", "data_preprocessor.std")
 
 
-def write_model(path: Path, model: nn.Module, stored: Mapping[str, Any]) -> None:
+def write_model(path: Path, state: Mapping[str, Tensor], stored: Mapping[str, Any]) -> None:
     """Write the weights, with a description as a dict."""
     # Copies, since the format has no place for layers that share a tensor, as RTMDet's do.
     weights = {
         name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
-        for name, value in model.state_dict().items()
+        for name, value in state.items()
     }
     with atomic_write(path) as temporary:
         # `save_file` would make the file readable by its owner alone.
@@ -82,14 +82,21 @@ def _read_pth(path: Path) -> dict[str, Any]:
     return checkpoint
 
 
-def _from_config_text(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
-    """A checkpoint of version 1 has only its config as text. This is its model file's object."""
+def stored_config(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """The resolved config of a run of ours, which a checkpoint has as text. It may be empty."""
     text = checkpoint["meta"].get("cfg", "")
     if "runner_type = 'DetectorRunner'" not in text:
         return {}
     try:
-        cfg = {line.targets[0].id: _literal(line.value) for line in ast.parse(text).body}
+        return {line.targets[0].id: _literal(line.value) for line in ast.parse(text).body}
     except (SyntaxError, ValueError):  # It holds more than plain data.
+        return {}
+
+
+def _from_config_text(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint of version 1 has only its config. This is its model file's object."""
+    cfg = stored_config(checkpoint)
+    if not cfg:
         return {}
     dataset = (cfg.get("test_dataloader") or {}).get("dataset", {})
     return {
@@ -108,5 +115,6 @@ def _literal(node: ast.expr) -> Any:
         positional = _literal(node.args[0]) if node.args else {}
         return {**positional, **{word.arg: _literal(word.value) for word in node.keywords}}
     if isinstance(node, ast.List | ast.Tuple):
-        return [_literal(item) for item in node.elts]
+        items = [_literal(item) for item in node.elts]
+        return items if isinstance(node, ast.List) else tuple(items)
     return ast.literal_eval(node)

@@ -12,17 +12,19 @@ from gwd_ssc import data
 from gwd_ssc.data.holdout import held_out_sources
 from gwd_ssc.data.recognising import formats_that_fit
 from gwd_ssc.engine.config import resolve_references, resolved
+from gwd_ssc.engine.named_backbone import use_named_backbone
+from gwd_ssc.engine.planned_settings import apply_plan, open_keys, settle_thresholds
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.config_keys import class_heads
-from gwd_ssc.plugin.datasets import DATASET_TYPES, HELD_OUT, KEPT
-from gwd_ssc.settings import sections_with
+from gwd_ssc.plugin.datasets import DATASET_TYPES, HELD_OUT, KEPT, load_source
+from gwd_ssc.settings import AUTO, sections_with
 
-AUTO = "auto"
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 _ALL = (0, 1)
 # The readers for a test set of images alone, by the kind of box.
 _UNLABELLED = {"qbox": "dota", "hbox": "labelme"}
 _MOST_WORKERS = 8
+_FOR_TESTING = ("image_scale", "model.test_scales")
 
 
 def resolve_config(cfg: Config, model_classes: Sequence[str] | None = None) -> list[str]:
@@ -34,6 +36,11 @@ def resolve_config(cfg: Config, model_classes: Sequence[str] | None = None) -> l
     notes = _choose_formats(cfg)
     if cfg.get("train_dataloader") and cfg.get("dataset_type") in DATASET_TYPES:
         notes += _choose_splits(cfg)
+        notes += _plan(cfg)
+    elif left := [key for key in open_keys(cfg) if key in _FOR_TESTING]:
+        raise UserError(f"the model does not state its {left[0]}: give it in --cfg-options")
+    use_named_backbone(cfg)
+    settle_thresholds(cfg)
     if cfg.get("workers") == AUTO:
         cfg.workers = _worker_count()
     resolve_references(cfg)
@@ -110,6 +117,18 @@ def _choose_splits(cfg: Config) -> list[str]:
         return ["No image can be spared from training, so there is no validation"]
     cfg.train_subset, cfg.val_subset = KEPT, HELD_OUT
     return [f"Validating on {len(held_out)} held-out pictures, spread over the classes"]
+
+
+def _plan(cfg: Config) -> list[str]:
+    if not open_keys(cfg):
+        return []
+    source = DATASET_TYPES[cfg.dataset_type], resolved(cfg, "data_root")
+    classes = class_list(cfg.classes)
+    training = load_source(*source, cfg.train_split, classes, cfg.train_subset)
+    validated = 0
+    if cfg.val_split is not None:
+        validated = len(load_source(*source, cfg.val_split, classes, cfg.val_subset).records)
+    return apply_plan(cfg, training.records, training.classes, validated).lines()
 
 
 def _subsets_are_unset(cfg: Config) -> bool:

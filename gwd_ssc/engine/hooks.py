@@ -14,19 +14,21 @@ from mmengine.runner import Runner
 from torch import nn
 
 from gwd_ssc.data import image_size, read_image
-from gwd_ssc.engine.checkpoints import write_model
+from gwd_ssc.engine.checkpoints import read_checkpoint, write_model
 from gwd_ssc.engine.config import overridden_keys, read_config_file
 from gwd_ssc.engine.model_settings import describe_config, testing_settings_in
 from gwd_ssc.engine.reporting import ReportHook
 from gwd_ssc.engine.stock_configs import lifted_limits
-from gwd_ssc.engine.work_folder import MODEL_FILE
+from gwd_ssc.engine.work_folder import BEST_MODEL, MODEL_FILE
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.config_keys import with_options
+from gwd_ssc.inference.description import Description
 from gwd_ssc.inference.model_file import to_metadata
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.io.levels import DEFAULT_RULE
 from gwd_ssc.plugin.metric import detections_of
+from gwd_ssc.scoring.calibration import Calibration
 
 _SIZES_READ = 1000
 
@@ -45,6 +47,8 @@ class ModelFileHook(Hook):
     """Describes the model in each checkpoint, and writes `model.safetensors` when training ends."""
 
     priority = "LOWEST"
+    best: Path | None = None  # The file that `BestModelHook` has had written in this run.
+    description: Description | None = None
 
     @master_only
     def before_train(self, runner: Runner) -> None:
@@ -64,7 +68,25 @@ class ModelFileHook(Hook):
             image_sizes=_image_sizes(dataset),
             config_settings=testing_settings_in(in_file),
         )
+        self.description = measured
         self.stored = measured.to_dict()
+
+    def write_best(self, runner: Runner, calibration: Calibration) -> None:
+        """The present weights, with the thresholds that their validation chose."""
+        if self.description is None:
+            return
+        chosen = {
+            "model.test_cfg.rcnn.score_thr": calibration.score,
+            "model.roi_head.postprocessor.threshold": calibration.overlap,
+        }
+        options = {key: value for key, value in chosen.items() if value is not None}
+        description = replace(
+            with_options(self.description, options, exported=False),
+            class_scores=calibration.class_scores,
+            validation={"step": runner.iter, "quality": calibration.quality},
+        )
+        self.best = Path(runner.work_dir, BEST_MODEL)
+        write_model(self.best, bare_model(runner).state_dict(), description.to_dict())
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         checkpoint["metadata"] = to_metadata(self.stored)
@@ -76,7 +98,11 @@ class ModelFileHook(Hook):
         averages = [hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook)]
         model = averages[0] if averages else bare_model(runner)
         path = Path(runner.work_dir, MODEL_FILE)
-        write_model(path, model, {**self.stored, "losses": losses})
+        weights, stored = model.state_dict(), self.stored
+        if self.best:
+            best = read_checkpoint(self.best)
+            weights, stored = best["state_dict"], best["stored"]
+        write_model(path, weights, {**stored, "losses": losses})
         runner.logger.info(f"Wrote {path}")
 
 

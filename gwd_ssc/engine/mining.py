@@ -115,7 +115,7 @@ class NegativeMiningHook(Hook):
                 "find_unused_parameters": True,
             }
         )
-        for name in ("model_file", "swa"):
+        for name in ("model_file", "swa", "best_model", "time_budget"):
             cfg.default_hooks.pop(name, None)
         return cfg
 

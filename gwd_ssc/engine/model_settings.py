@@ -11,6 +11,7 @@ from typing import Any
 from mmengine import Config
 
 from gwd_ssc.engine.config import overridden_keys, read_config_file, resolved
+from gwd_ssc.engine.named_backbone import use_named_backbone
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.config_keys import describe_model, settings_for_testing
 from gwd_ssc.inference.description import Description
@@ -75,6 +76,7 @@ def adopt_model_settings(cfg: Config, stored: Mapping[str, Any], path: Path) -> 
         return {}
     if description is None or not cfg.filename or description.model["type"] != cfg.model["type"]:
         return {}
+    _adopt_backbone(cfg, description)
     users_keys = keys_set_by_user(cfg, description)
     current = testing_settings_in(cfg)
     own = json.loads(json.dumps(settings_for_testing(description)))
@@ -91,3 +93,13 @@ def adopt_model_settings(cfg: Config, stored: Mapping[str, Any], path: Path) -> 
         adopted.pop("image_scale", None)
     cfg.merge_from_dict(adopted)
     return adopted
+
+
+def _adopt_backbone(cfg: Config, description: Description) -> None:
+    """A model that was trained with the setting `backbone` is tested without giving it again."""
+    own = description.model.get("backbone") or {}
+    if own.get("type") == "TimmBackbone" and own.get("name") != cfg.model.backbone.get("name"):
+        cfg.backbone = own.get("name")
+        use_named_backbone(cfg)
+        normalisation = description.normalisation
+        cfg.model.data_preprocessor.update(mean=normalisation.mean, std=normalisation.std)

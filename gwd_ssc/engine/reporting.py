@@ -1,6 +1,6 @@
 """The hook that writes a run's report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,6 +24,7 @@ class ReportHook(StepReader):
 
     def __init__(self) -> None:
         self.losses: list[dict[str, float]] = []
+        self.class_scores: Mapping[str, float] | None = None  # Those of the model in the report.
         self._since_last: list[Step] = []
 
     def after_steps_read(self, runner: Runner, steps: Sequence[Step]) -> None:
@@ -40,6 +41,8 @@ class ReportHook(StepReader):
         checkpoint["losses"] = self.losses
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        if runner._testing:
+            self.class_scores = checkpoint.get("stored", {}).get("class_scores")
         if runner._resume or runner._testing:
             stored = checkpoint.get("settings", checkpoint).get("losses", [])
             self.losses = [{str(name): float(v) for name, v in point.items()} for point in stored]
@@ -65,7 +68,7 @@ class ReportHook(StepReader):
         if evaluation or self.losses:
             path = Path(folder, "report.html")
             name = Path(runner.cfg.filename or runner.work_dir).stem
-            write_report(path, f"{name}: {stage}", self.losses, evaluation)
+            write_report(path, f"{name}: {stage}", self.losses, evaluation, self.class_scores)
             runner.logger.info(f"Wrote {path}")
 
 

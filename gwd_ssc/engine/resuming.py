@@ -9,9 +9,11 @@ import numpy as np
 from mmengine import Config
 from mmengine.runner import Runner, set_random_seed
 
-from gwd_ssc.engine.data_settings import AUTO
+from gwd_ssc.engine.checkpoints import stored_config
+from gwd_ssc.engine.planned_settings import open_keys, planned_values
 from gwd_ssc.errors import UserError
 from gwd_ssc.plugin.datasets import load_source
+from gwd_ssc.settings import AUTO
 
 # With this share of the images unchanged, the rest are corrections and not another dataset.
 _SAME_DATASET = 0.5
@@ -65,6 +67,12 @@ def keep_first_subsets(cfg: Config, checkpoint: Mapping[str, Any]) -> None:
         cfg.train_subset = tuple(subset)
         if cfg.val_split == AUTO and cfg.train_subset == (0, 1):
             cfg.val_split = None
+
+
+def keep_first_plan(cfg: Config, checkpoint: Mapping[str, Any]) -> None:
+    """Planning again might give other scales, since the data or the machine may have changed."""
+    if open_keys(cfg) and (first := stored_config(checkpoint)):
+        cfg.merge_from_dict(planned_values(cfg, first))
 
 
 def can_replay_schedule(runner: Runner) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import time
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,7 @@ from gwd_ssc.engine.fast_steps import FastStepRunner
 from gwd_ssc.engine.hooks import bare_model
 from gwd_ssc.engine.model_settings import adopt_model_settings
 from gwd_ssc.engine.plain_config import plain_config_text
+from gwd_ssc.engine.planned_settings import planned_values
 from gwd_ssc.engine.setting_names import check_overrides
 from gwd_ssc.engine.stepping import ProgressBarHook
 from gwd_ssc.engine.stock_models import keep_losses_in_float32, let_proposals_grow
@@ -66,10 +68,12 @@ class DetectorRunner(FastStepRunner):
     Attributes:
         given_cfg: the config before anything in it was resolved.
         resolved_cfg: the config once it was, untuned. A stage within another run has none.
+        started: when the work began, by `time.monotonic`. A time budget counts from there.
     """
 
     given_cfg: Config
     resolved_cfg: Config | None = None
+    started: float
     _testing = False
     _has_loaded: bool
     _resume: bool
@@ -77,6 +81,7 @@ class DetectorRunner(FastStepRunner):
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "DetectorRunner":
+        started = time.monotonic()
         cfg = copy.deepcopy(cfg)
         in_file = read_config_file(cfg)
         settle_overrides(cfg, in_file.to_dict())
@@ -92,6 +97,7 @@ class DetectorRunner(FastStepRunner):
         tuning.fuse_optimizer(cfg)
         runner = super().from_cfg(SettledConfig(cfg.to_dict(), cfg.text, cfg.filename))
         runner.given_cfg, runner.resolved_cfg = given, resolved
+        runner.started = started
         for note in notes:
             runner.logger.info(note)
         return runner
@@ -101,7 +107,9 @@ class DetectorRunner(FastStepRunner):
         """Settle what `cfg` leaves to the data and to the checkpoint, and say what was chosen."""
         if cfg.get("train_dataloader"):
             if resumed := _checkpoint_to_resume(cfg):
-                resuming.keep_first_subsets(cfg, read_checkpoint(resumed))
+                checkpoint = read_checkpoint(resumed)
+                resuming.keep_first_subsets(cfg, checkpoint)
+                resuming.keep_first_plan(cfg, checkpoint)
             return resolve_config(cfg)
         if not cfg.get("load_from"):
             return resolve_config(cfg)
@@ -175,7 +183,9 @@ class DetectorRunner(FastStepRunner):
         # Saved as given, so that its top-level settings still take effect when it is run again.
         saved = folder / Path(given.filename or "config.py").name
         if not (given.filename and saved.resolve() == Path(given.filename).resolve()):
+            given = copy.deepcopy(given)
             given.pop("overwrite", None)
+            given.merge_from_dict(planned_values(given, self.cfg.to_dict()))
             with atomic_write(saved) as temporary:
                 given.dump(temporary)
         if self.resolved_cfg and saved.name != work_folder.PLAIN_CONFIG:

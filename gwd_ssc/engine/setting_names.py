@@ -18,6 +18,7 @@ RUNNER_KEYS = (
     *("runner_type", "custom_imports", "compile", "sync_bn", "find_unused_parameters"),
     *("model_wrapper_cfg", "activation_checkpointing", "efficient_conv_bn_eval"),
     *("amp", "cuda_graphs", "overwrite", "classes", "model_scope", "tile_size"),
+    *("backbone", "plan"),
 )
 # The keys of sections that have no `type` whose signature would list them.
 _SECTION_KEYS = {

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -84,6 +84,8 @@ def _mend_statistics(runner: Runner, sound: Tensor) -> None:
 class ProgressBarHook(StepReader):
     """One progress bar for the whole of training, for runs that log only warnings."""
 
+    _loss = _score = ""
+
     @master_only
     def before_train(self, runner: Runner) -> None:
         self.bar = tqdm(
@@ -91,13 +93,27 @@ class ProgressBarHook(StepReader):
             total=runner.max_iters,
             initial=runner.iter,
             unit="step",
+            smoothing=0,  # The time left then takes in validations, and does not jump at them.
             mininterval=0.2 if sys.stderr.isatty() else 20,  # A log keeps every redraw.
             maxinterval=60,
         )
 
     @master_only
+    def before_train_epoch(self, runner: Runner) -> None:
+        self.bar.total = runner.max_iters  # A time budget corrects it.
+
+    @master_only
     def after_steps_read(self, runner: Runner, steps: Sequence[Step]) -> None:
-        self.bar.set_postfix_str(f"loss {steps[-1].values['loss']:.2f}", refresh=False)
+        self._loss = f"loss {steps[-1].values['loss']:.2f}"
+        self.bar.set_postfix_str(self._loss + self._score, refresh=False)
+
+    @master_only
+    def after_val_epoch(self, runner: Runner, metrics: Mapping[str, float] | None = None) -> None:
+        for key, value in (metrics or {}).items():
+            name = key.rpartition("/")[2]
+            if name in ("mAP", "hmean"):
+                self._score = f", {name} {value:.3f}"
+                self.bar.set_postfix_str(self._loss + self._score)
 
     @master_only
     def after_train_iter(

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from gwd_ssc.errors import UserError
 
 MODEL_FILE, PLAIN_CONFIG = "model.safetensors", "plain_config.py"
+BEST_MODEL = "best.safetensors"
 MINED_CROPS, MINING_FOLDER = "negative_crops.json", "mining"
 
 
@@ -29,7 +30,7 @@ def check_is_free(folder: Path, resumed: Path | None) -> None:
     if resumed and resumed.resolve().parent == folder.resolve():
         return
     checkpoints = checkpoints_in(folder)
-    if not checkpoints and not (folder / MODEL_FILE).exists():
+    if not checkpoints and not any((folder / name).exists() for name in (MODEL_FILE, BEST_MODEL)):
         return
     choices = "--resume to go on with it, or --overwrite" if checkpoints else "--overwrite"
     raise UserError(
@@ -41,7 +42,8 @@ def clear_earlier_run(folder: Path) -> None:
     """Remove what `--resume` could mistake for the new run's. The model stays until replaced."""
     for path in [*checkpoints_in(folder), *checkpoints_in(folder / MINING_FOLDER)]:
         path.unlink()
-    (folder / MINED_CROPS).unlink(missing_ok=True)
+    for name in MINED_CROPS, BEST_MODEL:
+        (folder / name).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from gwd_ssc.errors import UserError
+from gwd_ssc.geometry.scales import check_scales
 from gwd_ssc.inference.description import (
     ORIENTED,
     TEXT,
@@ -104,12 +105,25 @@ def with_options(
     settings = merged(settings, options)
     before, after = _model_fields(description.model), _model_fields(settings["model"])
     changed = {name: value for name, value in after.items() if value != before[name]}
+    if "model.test_cfg.score_thr" in options:  # The user's threshold then holds for every class.
+        changed["class_scores"] = None
     if "image_scale" in options:
         resize, scale = description.resize, options["image_scale"]
+        check_scales([scale])
+        changed |= _scales_following(description, options)
         pads_to_scale = resize.pad_to is not None and resize.pad_to == resize.scale
         pad_to = scale if pads_to_scale else resize.pad_to
         changed["resize"] = replace(resize, scale=scale, pad_to=pad_to)
     return replace(description, **changed, **_dataset_fields(settings), model=settings["model"])
+
+
+def _scales_following(description: Description, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Test scales that begin at the model's `image_scale` move with it, or it would do nothing."""
+    old, scales = description.resize.scale, description.scales
+    if "model.test_scales" in options or not (old and scales and list(scales[0]) == list(old)):
+        return {}
+    factor = max(options["image_scale"]) / max(old)
+    return {"scales": [[round(side * factor) for side in scale] for scale in scales]}
 
 
 def _image_settings(description: Description) -> dict[str, Any]:

@@ -111,6 +111,8 @@ class Description:
         default_scope, model: the config from which PyTorch builds the network.
         config_settings: the test settings in the config file itself, before any override.
         losses: the loss curves, for the report.
+        class_scores: by class, the lowest score that prediction keeps. Scoring keeps all.
+        validation: the `step` and the `quality` of the validation that chose these weights.
     """
 
     task: str
@@ -126,6 +128,8 @@ class Description:
     model: Mapping[str, Any] = field(default_factory=dict)
     config_settings: Mapping[str, Any] | None = None
     losses: Sequence[Mapping[str, float]] = ()
+    class_scores: Mapping[str, float] | None = None
+    validation: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         _check_word("the task", self.task, (ORIENTED, TEXT))
@@ -134,6 +138,9 @@ class Description:
             sides = [*self.image_sizes["median"], self.image_sizes["longest"]]
             _check_numbers("the training images' size", sides, 1, math.inf, count=3)
         object.__setattr__(self, "classes", tuple(map(str, self.classes)))
+        if self.class_scores is not None:
+            scores = [self.class_scores.get(name) for name in self.classes]
+            _check_numbers("each class's threshold", scores, 0, 1)
 
     @property
     def largest_scale(self) -> Scale:

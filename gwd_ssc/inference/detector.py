@@ -19,7 +19,8 @@ class Detector(Ensemble):
         model: a .safetensors or .onnx file, or a checkpoint with `config`. Several are an ensemble.
         config: a config file or a shipped config's name, from which the network is built.
         options: settings to override, such as `{"tiling.sizes": [1024]}`.
-        min_score: drop detections under this. The model's own threshold applies first.
+        min_score: drop detections under this, in the place of the threshold that validation chose
+            for each class. With 0, all are kept that the network lets through.
         device: by default the GPU, if there is one.
         amp: whether to compute in 16 bits. By default only OpenVINO does, where that is faster.
         per_class: keep a detection of each class on one object, as benchmarks score them.
@@ -31,7 +32,7 @@ class Detector(Ensemble):
         config: StrPath | None = None,
         *,
         options: Mapping[str, Any] | None = None,
-        min_score: float = 0.0,
+        min_score: float | None = None,
         device: str | None = None,
         amp: bool | None = None,
         per_class: bool = False,

@@ -10,9 +10,11 @@ import numpy as np
 from gwd_ssc.data.detections import Detections
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.cutouts import Cutout, merge_cutouts, plan_cutouts, read_cutout
+from gwd_ssc.inference.description import TEXT, Description
 from gwd_ssc.inference.model import Model
 from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import Source, open_scene, split_pages
+from gwd_ssc.io.drawing import SHOWN_SCORE
 from gwd_ssc.io.georeference import Georeference
 from gwd_ssc.merging.duplicates import keep_best_class, merge_models
 
@@ -48,11 +50,12 @@ class _Batch:
 class Ensemble:
     """Loaded models with one list of classes. `Detector` loads them, and explains the arguments."""
 
-    def __init__(self, models: Sequence[Model], min_score: float, per_class: bool) -> None:
+    def __init__(self, models: Sequence[Model], min_score: float | None, per_class: bool) -> None:
         self._models = models
         self.classes = _common_classes(models)
         self.min_score = min_score
         self.per_class = per_class
+        self.class_scores = _class_scores(models)
 
     def __call__(self, image: Source) -> Result:
         """`image` is a path, a PIL image, or an (H, W, 3) RGB array. Raises `UserError`."""
@@ -131,7 +134,10 @@ class Ensemble:
         ]
         max_iou = max(description.thresholds.overlap for description in descriptions)
         found = merge_models(opinions, max_iou)
-        found = found.take(np.flatnonzero(found.scores_or_ones() >= self.min_score))
+        least = self.min_score
+        limits = [self.class_scores[name] for name in found.labels] if least is None else least
+        found = found.take(np.flatnonzero(found.scores_or_ones() >= limits))
+        is_calibrated = least is None and all(map(_is_calibrated, descriptions))
         if not self.per_class:
             found = keep_best_class(found)
         return Result(
@@ -143,6 +149,7 @@ class Ensemble:
             georeference=job.georeference,
             classes=self.classes,
             pixel_rule=descriptions[0].pixels,
+            sure_score=0 if is_calibrated else SHOWN_SCORE,
         )
 
 
@@ -157,6 +164,19 @@ def _common_classes(models: Sequence[Model]) -> tuple[str, ...]:
                 f"{', '.join(first)} and {other.path} has {', '.join(other.description.classes)}"
             )
     return tuple(first)
+
+
+def _class_scores(models: Sequence[Model]) -> dict[str, float]:
+    """An ensemble takes the mean of its members' thresholds, if they all have them."""
+    classes = models[0].description.classes
+    own = [model.description.class_scores or {} for model in models]
+    if not all(own):
+        return dict.fromkeys(classes, 0.0)
+    return {name: sum(scores[name] for scores in own) / len(own) for name in classes}
+
+
+def _is_calibrated(description: Description) -> bool:
+    return bool(description.validation if description.task == TEXT else description.class_scores)
 
 
 def _read_ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:

@@ -12,7 +12,7 @@ from gwd_ssc.inference.config_keys import describe_model
 from gwd_ssc.inference.description import Description
 from gwd_ssc.settings import flatten, merged
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "gwd_ssc"
 # The shipped configs of version 1 set these, and so lost objects in dense images.
 _FIRST_CAPS = {
@@ -43,7 +43,7 @@ def to_description(stored: Mapping[str, Any], path: Path) -> Description | None:
     try:
         if stored["format_version"] == 1:
             return _from_version_1(fields)
-        return Description.from_dict(fields)
+        return Description.from_dict(fields)  # Version 2 lacks only fields that have defaults.
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 

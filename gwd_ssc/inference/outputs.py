@@ -18,6 +18,7 @@ from gwd_ssc.inference.mapping import move_polygons
 from gwd_ssc.inference.naming import result_names
 from gwd_ssc.inference.result import Result
 from gwd_ssc.inference.scenes import locate_file
+from gwd_ssc.io.drawing import SHOWN_SCORE
 from gwd_ssc.io.journal import OutputFolder, key_of
 from gwd_ssc.io.levels import PixelRule
 from gwd_ssc.io.pages import Page
@@ -54,7 +55,7 @@ class Outputs:
 
     Args:
         settings: all that decides the detections. A run resumes only with the same.
-        label_score: the lowest score that becomes a label.
+        label_score: the lowest score that becomes a label. None is each result's `sure_score`.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class Outputs:
         sources: Sequence[Path | Page],
         formats: Sequence[str],
         settings: object,
-        label_score: float,
+        label_score: float | None,
     ) -> None:
         root = output.root
         self._output = output
@@ -182,10 +183,11 @@ class Outputs:
 
     def _shapes(self, result: Result) -> list[Shape]:
         found = zip(result.polygons, result.names, result.scores.tolist(), strict=True)
+        least = result.sure_score if self._label_score is None else self._label_score
         return [
             Shape(np.asarray(polygon, dtype=np.float64), name, score=score)
             for polygon, name, score in found
-            if score >= self._label_score
+            if score >= least
         ]
 
 
@@ -212,6 +214,7 @@ def _pack(result: Result) -> dict[str, Any]:
         "names": list(result.names),
         "classes": result.classes,
         "pixels": result.pixel_rule._asdict(),
+        "sure_score": result.sure_score,
     }
 
 
@@ -227,4 +230,5 @@ def _unpack(note: dict[str, Any], source: Path | Page) -> Result:
         georeference=locate_file(source, (width, height)),
         classes=tuple(note["classes"]),
         pixel_rule=PixelRule.from_settings(note["pixels"]),
+        sure_score=note.get("sure_score", SHOWN_SCORE),
     )

@@ -34,6 +34,8 @@ class Result:
         georeference: set for an image that is placed on the earth.
         classes: all that the model knows, so that each has one colour in every picture.
         pixel_rule: how the image was read, so that it is drawn as the model saw it.
+        sure_score: from which a detection is drawn or becomes a label. It is 0 if the model's
+            thresholds were chosen by validation, since they have left only such detections.
     """
 
     polygons: list[np.ndarray] = field(repr=False)
@@ -44,6 +46,7 @@ class Result:
     georeference: Georeference | None = field(default=None, repr=False)
     classes: tuple[str, ...] = field(default=(), repr=False)
     pixel_rule: PixelRule = field(default=DEFAULT_RULE, repr=False)
+    sure_score: float = field(default=SHOWN_SCORE, repr=False)
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -64,11 +67,12 @@ class Result:
         """(N, 5): cx, cy, w ≥ h, and the angle within ±π/2, clockwise on screen."""
         return rotated_boxes(self.polygons)
 
-    def draw(self, min_score: float = SHOWN_SCORE) -> Image.Image:
+    def draw(self, min_score: float | None = None) -> Image.Image:
         """The image with the detections from `min_score` up, reduced if over 8,192 pixels."""
         scale = min(1, _LARGEST_PICTURE / max(self.size))
         width, height = (max(1, round(side * scale)) for side in self.size)
         pixels = open_scene(self.source, self.pixel_rule).reduced(width, height)
+        min_score = self.sure_score if min_score is None else min_score
         count = np.count_nonzero(self.scores >= min_score)
         polygons = [polygon * scale for polygon in self.polygons[:count]]
         scores, names = self.scores[:count], self.names[:count]

@@ -17,9 +17,10 @@ mmcv_ext.install()
 
 
 # The engine builds on the parts, so it is imported by name, and last.
-_PARTS = ("assigner", "datasets", "load_image", "metric", "packing", "text")
+_PARTS = ("assigner", "datasets", "load_image", "metric", "packing", "text", "timm_backbone")
 _ENGINE = (
     "backbone_weights",
+    "best_model",
     "hooks",
     "mining",
     "precision",
@@ -27,6 +28,7 @@ _ENGINE = (
     "runner",
     "stepping",
     "swa",
+    "time_budget",
 )
 
 

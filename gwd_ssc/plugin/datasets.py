@@ -50,6 +50,17 @@ def _subset_of(whole: data.Split, subset: Sequence[float] | str, root: str) -> d
     return replace(whole, records=records)
 
 
+def _at_most(split: data.Split, count: int | None) -> data.Split:
+    """The tiles of one picture stay together. A choice with no object is not made."""
+    if not count or len(split.records) <= count:
+        return split
+    sources = sorted(set(map(source_of, split.records)), key=lambda one: (position_of(one), one))
+    chosen = set(sources[: max(1, count * len(sources) // len(split.records))])
+    records = [record for record in split.records if source_of(record) in chosen]
+    has_objects = any(not record.ignore.all() for record in records)
+    return replace(split, records=records) if has_objects else split
+
+
 class PolygonDataset(BaseDataset):
     """One split of a dataset, as it was downloaded.
 
@@ -62,6 +73,7 @@ class PolygonDataset(BaseDataset):
             spread over the classes; or 'kept', the rest. Copies of one picture stay together.
         tiling: `sizes`, and optionally `overlap` and `cache_dir`, to cut large images into tiles.
         pixels: `bands` and `limits`, for images of many bands or of more than 8 bits.
+        at_most: a limit on the number of images, of which a fixed choice is then made.
 
     Attributes:
         left_out: the ids of the split's images that are not in `subset`.
@@ -78,11 +90,13 @@ class PolygonDataset(BaseDataset):
         subset: Sequence[float] | str = (0, 1),
         tiling: dict[str, Any] | None = None,
         pixels: dict[str, Any] | None = None,
+        at_most: int | None = None,
         **kwargs: Any,
     ) -> None:
         if box_type not in ("qbox", "hbox"):
             raise ValueError(f"box_type must be 'qbox' or 'hbox', got {box_type!r}")
         self.box_type = box_type
+        self.at_most = at_most
         self.tiling = tiling or {}
         self.pixel_rule = PixelRule.from_settings(pixels)
         self.left_out: set[str] = set()
@@ -101,6 +115,7 @@ class PolygonDataset(BaseDataset):
         if not whole.labelled and not self.test_mode:
             raise UserError(f"{root}: split {name!r} has no labels")
         split = _subset_of(whole, self.source["subset"], root)
+        split = _at_most(split, self.at_most)
         self.left_out = {r.id for r in whole.records} - {r.id for r in split.records}
         # The metric sees only this, and reads the labels from it at their full precision.
         source = {**self.source, "classes": split.classes}

@@ -17,6 +17,7 @@ from gwd_ssc.geometry.boxes import box_corners
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.merging.duplicates import TILE_IOU
 from gwd_ssc.plugin.datasets import load_source
+from gwd_ssc.scoring.calibration import Calibration, calibrate
 
 # MMEngine's name for gathering without files, which suits Gloo too. Its "cpu" writes them into the
 # current folder, which several nodes need not share.
@@ -49,6 +50,7 @@ class OfficialMetric(BaseMetric):
         out_dir: where to write the submission. When testing, the run's folder by default.
         merge_iou: the threshold of the NMS that merges tiles.
         ap, iou, matching: as for `gwd_ssc.scoring.score`.
+        calibrate: the thresholds to choose on these images; see `gwd_ssc.scoring.calibration`.
     """
 
     def __init__(
@@ -61,11 +63,15 @@ class OfficialMetric(BaseMetric):
         ap: str | None = None,
         iou: float | str | None = None,
         matching: str | None = None,
+        calibrate: Sequence[str] | None = None,
     ) -> None:
         super().__init__(collect_device, prefix or "official")
         self.protocol = protocol
         self.out_dir = out_dir
         self.merge_iou = merge_iou
+        self.calibrate = calibrate
+        self.calibration: Calibration | None = None
+        self._has_warned = False
         given = {"ap": ap, "iou": iou, "matching": matching}
         self.options: dict[str, Any] = {k: value for k, value in given.items() if value is not None}
         self.evaluation: scoring.Evaluation | None = None  # The latest, on the first rank.
@@ -92,11 +98,15 @@ class OfficialMetric(BaseMetric):
             print_log("This split has no labels, so there is no score.", "current")
             return {}
         truth = [record for record in data.whole_images(split) if record.id in found]
+        if self.calibrate is not None:
+            self.calibration, found = calibrate(protocol, truth, found, classes, self.calibrate)
         submitted = scoring.as_submitted(protocol, found)
         self.evaluation = scoring.evaluate(protocol, truth, submitted, classes, **self.options)
         result = self.evaluation.result
         print_log(f"\n{scoring.format_table(result)}", "current")
-        if unscored := [name for name in classes if name not in result.get("AP", classes)]:
+        unscored = [name for name in classes if name not in result.get("AP", classes)]
+        if unscored and not self._has_warned:
+            self._has_warned = True
             message = f"Not scored, since these images have none: {', '.join(unscored)}"
             print_log(message, "current", logging.WARNING)
         return {name: value for name, value in result.items() if isinstance(value, float)}

@@ -13,19 +13,24 @@ from mmengine.utils import digit_version
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
+from gwd_ssc.plugin.timm_backbone import TimmBackbone
+
 # Batches of one shape in a row, before its first capture and before one that replaces another's.
 _FIRST_STREAK, _LATER_STREAK = 3, 100
 # A graph keeps its memory, so a batch of another shape or a validation needs as much again.
 _MOST_MEMORY = 0.4
+_PLAIN = ("mobilenet", "resnet", "resnext", "convnext", "efficientnet", "regnet")
 # Before this release, a capture fails if another thread uses the device, as NCCL's does.
 _CAN_CAPTURE = digit_version(torch.__version__) >= digit_version("2.4.0")
 
 
 def is_replayable(model: models.BaseDetector) -> bool:
     """A graph repeats what one call did, so no layer may decide anything in Python."""
-    has_known_backbone = type(model.backbone) is models.ResNet and not (
-        model.backbone.with_cp or model.backbone.dcn or model.backbone.plugins
-    )
+    backbone = model.backbone
+    if type(backbone) is models.ResNet:
+        has_known_backbone = not (backbone.with_cp or backbone.dcn or backbone.plugins)
+    else:  # Transformers keep caches of their masks and positions.
+        has_known_backbone = type(backbone) is TimmBackbone and backbone.name.startswith(_PLAIN)
     has_known_neck = not model.with_neck or type(model.neck) is models.FPN
     talks_to_ranks = any(isinstance(module, nn.SyncBatchNorm) for module in model.modules())
     return _CAN_CAPTURE and has_known_backbone and has_known_neck and not talks_to_ranks
@@ -111,7 +116,9 @@ class _Graph:
             gradients = torch.autograd.grad(
                 outputs, list(aliases.values()), self.output_gradients, allow_unused=True
             )
-        used = [pair for pair in zip(trained.values(), gradients, strict=True) if pair[1] is not None]
+        used = [
+            pair for pair in zip(trained.values(), gradients, strict=True) if pair[1] is not None
+        ]
         self.weights = [weight for weight, _ in used]
         self.gradients = [gradient for _, gradient in used]
         self.outputs = [output.detach() for output in outputs]

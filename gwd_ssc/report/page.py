@@ -9,6 +9,7 @@ import numpy as np
 
 from gwd_ssc.io.files import atomic_write
 from gwd_ssc.report.charts import line_chart
+from gwd_ssc.report.classes import class_panels
 from gwd_ssc.report.examples import worst_images
 from gwd_ssc.scoring import Evaluation
 
@@ -23,6 +24,9 @@ svg { display: block; width: 100% }
 table { border-collapse: collapse; min-width: 60%; font-variant-numeric: tabular-nums }
 th, td { padding: .15em .8em; border-bottom: 1px solid #8884; text-align: left }
 td:last-child, th:last-child { text-align: right; white-space: nowrap } tfoot { font-weight: bold }
+.wide { overflow-x: auto } .counts { white-space: nowrap }
+.wide td, .wide th { padding: .15em .4em }
+.counts td + td, .counts th + th { text-align: right }
 .chart text { font-size: 12px; fill: currentColor } .grid { stroke: #8884 }
 polyline { fill: none; stroke-width: 2; stroke-linecap: round; stroke-linejoin: round }
 polygon { fill: transparent; stroke: var(--mark); stroke-width: 2;
@@ -35,14 +39,19 @@ i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em; background
 
 
 def write_report(
-    path: Path, title: str, losses: Sequence[Mapping[str, float]], evaluation: Evaluation | None
+    path: Path,
+    title: str,
+    losses: Sequence[Mapping[str, float]],
+    evaluation: Evaluation | None,
+    thresholds: Mapping[str, float] | None = None,
 ) -> None:
-    """`losses` hold a `step` and the mean of each loss up to it since the last."""
+    """`losses` hold a `step` and the mean of each loss up to it. `thresholds` are by class."""
     panels, images = [], ""
     if evaluation:
         curves = line_chart(evaluation.curves(), "recall", "precision", (1, 1))
         heading = f"Score on {len(evaluation.records)} images"
         panels += [(heading, _table(evaluation.result)), ("Precision and recall", curves)]
+        panels += class_panels(evaluation, thresholds)
         images = _images(evaluation)
     if losses:
         panels.append(("Training loss", _loss_chart(losses)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwd_ssc.geometry.scales import Size
+from gwd_ssc.geometry.scales import Size, scaled_size
 from gwd_ssc.sada.crops import positive_crops
 from gwd_ssc.sada.pyramid import Pyramid
 
@@ -49,6 +49,15 @@ class CropPlan:
         draws = (self.draw(image, level, number) for number in numbers)
         crops = next(crops for crops in draws if len(crops) <= end - first)
         return Crop(image, level, *crops[(slot - first) % len(crops)].tolist())
+
+    def random_crop(self, epoch: int, slot: int) -> Crop:
+        """Anywhere in any image at any level, with no regard to its texts."""
+        rng = np.random.default_rng([self.seed, epoch, slot])
+        image, level = int(rng.integers(len(self.images))), int(rng.integers(self.levels))
+        size, _ = self.images[image]
+        scaled = scaled_size(size, self.pyramid.factors(size)[level])
+        room = np.maximum(np.subtract(scaled, self.pyramid.crop_size), 0)
+        return Crop(image, level, *rng.integers(room + 1).tolist())
 
     def crops_of(self, image: int, epoch: int) -> list[Crop]:
         first, end = self._starts[[image * self.levels, (image + 1) * self.levels]]

@@ -32,6 +32,7 @@ class Evaluation(ABC):
     records: Sequence[Record]
     found: Sequence[Detections]
     result: dict[str, Any]
+    classes: Sequence[str] = (TEXT,)
 
     @abstractmethod
     def credits(self) -> tuple[float, list[Credit]]:
@@ -125,6 +126,7 @@ class _Objects(Evaluation):
             detected = [name for image in found for name in image.labels]
             classes = classes_in(labels_of(records) + detected)
         self.records, self.found, self.iou = records, found, thresholds[0]
+        self.classes = classes
         self.matches = voc.Matches(records, found, classes, self.iou)
         curves = (self.matches.curves(threshold).values() for threshold in thresholds)
         table = np.array([[voc.AVERAGES[ap](*curve) for curve in row] for row in curves])

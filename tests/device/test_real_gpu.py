@@ -30,7 +30,9 @@ def gradients_of_batches(runner, replayed, amp):
             loss, _ = model.parse_losses(model.loss(images, data["data_samples"]))
         loss.backward()
         if number % 2:
-            found.append(torch.cat([w.grad.flatten() for w in model.parameters() if w.requires_grad]))
+            found.append(
+                torch.cat([w.grad.flatten() for w in model.parameters() if w.requires_grad])
+            )
             model.zero_grad()
     return torch.stack(found), torch.cat([one.flatten().float() for one in model.buffers()])
 

@@ -4,7 +4,12 @@ from gwd_ssc.plugin.oriented.anchors import RotatedAnchorGenerator
 from gwd_ssc.plugin.oriented.coder import GaussianBoxCoder
 from gwd_ssc.plugin.oriented.detectors import R3Det, RotatedRetinaNet
 from gwd_ssc.plugin.oriented.focal import SparseFocalLoss
-from gwd_ssc.plugin.oriented.heads import SparseR3Head, SparseR3RefineHead, SparseRetinaHead
+from gwd_ssc.plugin.oriented.heads import (
+    SharedRetinaHead,
+    SparseR3Head,
+    SparseR3RefineHead,
+    SparseRetinaHead,
+)
 from gwd_ssc.plugin.oriented.loss import GWDLoss
 from gwd_ssc.plugin.oriented.refinement import FeatureRefinement
 from gwd_ssc.plugin.oriented.sampler import CrowdSampler
@@ -19,6 +24,7 @@ __all__ = [
     "RandomView",
     "RotatedAnchorGenerator",
     "RotatedRetinaNet",
+    "SharedRetinaHead",
     "SparseFocalLoss",
     "SparseR3Head",
     "SparseR3RefineHead",

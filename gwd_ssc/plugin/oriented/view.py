@@ -16,6 +16,8 @@ from gwd_ssc.geometry.polygons import regions, warp_matrix
 from gwd_ssc.geometry.scales import scale_factor
 from gwd_ssc.geometry.windows import MIN_INSIDE, PADDING
 
+_SHRUNK_SHARE = 0.5, 1.0  # Of the view, which an object then spans.
+
 
 @TRANSFORMS.register_module()
 class RandomView(BaseTransform):
@@ -30,6 +32,8 @@ class RandomView(BaseTransform):
         rotate_prob: how often it is turned, by any angle.
         flip_prob: how often it is mirrored, across either axis or both.
         object_prob: how often it is placed on an object, rather than anywhere.
+        class_weights: by class id, how likely an object is to be that one.
+        shrink_to_fit: zoom out where the view could not hold that object.
     """
 
     def __init__(
@@ -40,6 +44,8 @@ class RandomView(BaseTransform):
         rotate_prob: float = 0.0,
         flip_prob: float = 0.0,
         object_prob: float = 0.8,
+        class_weights: Sequence[float] | None = None,
+        shrink_to_fit: bool = False,
     ) -> None:
         self.size = size
         self.frame = shapely.box(0, 0, size, size)
@@ -48,11 +54,14 @@ class RandomView(BaseTransform):
         self.rotate_prob = rotate_prob
         self.flip_prob = flip_prob
         self.object_prob = object_prob
+        self.class_weights = None if class_weights is None else np.array(class_weights, float)
+        self.shrink_to_fit = shrink_to_fit
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         image, ignored = results["img"], results["gt_ignore_flags"]
         corners = results["gt_bboxes"].tensor.double().numpy().reshape(-1, 4, 2)
-        linear, shift = self._draw(image.shape[1::-1], corners[~ignored])
+        labels = results["gt_bboxes_labels"][~ignored]
+        linear, shift = self._draw(image.shape[1::-1], corners[~ignored], labels)
         corners = corners @ linear.T + shift
         shares = self._shares_in_view(corners)
         kept = np.flatnonzero(shares)
@@ -79,7 +88,9 @@ class RandomView(BaseTransform):
             shares[cut] = shown / np.maximum(shapely.area(shapes), np.finfo(float).tiny)
         return shares
 
-    def _draw(self, size: tuple[int, int], objects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(
+        self, size: tuple[int, int], objects: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """view = linear @ image + shift."""
         # NumPy's global state is the one that MMEngine seeds in each worker.
         uniform = np.random.uniform
@@ -90,11 +101,21 @@ class RandomView(BaseTransform):
         if uniform() < self.flip_prob:
             linear *= [(-1, 1), (1, -1), (-1, -1)][np.random.randint(3)]
         if len(objects) and uniform() < self.object_prob:
-            corners = objects[np.random.randint(len(objects))] @ linear.T
+            corners = objects[self._choose_object(labels)] @ linear.T
+            extent = np.ptp(corners, axis=0).max()
+            if self.shrink_to_fit and extent > self.size:
+                shrinking = uniform(*_SHRUNK_SHARE) * self.size / extent
+                linear, corners = shrinking * linear, shrinking * corners
             # Anywhere that shows all of it, or as much as fits.
             return linear, uniform(-corners.min(axis=0), self.size - corners.max(axis=0))
         margin = np.minimum(half / factor / 2, np.divide(size, 2))
         return linear, half - linear @ uniform(margin, size - margin)
+
+    def _choose_object(self, labels: np.ndarray) -> int:
+        if self.class_weights is None:
+            return np.random.randint(len(labels))
+        ends = self.class_weights[labels].cumsum()
+        return int(ends.searchsorted(np.random.uniform(0, ends[-1])))
 
 
 @HOOKS.register_module()

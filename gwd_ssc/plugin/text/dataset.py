@@ -30,6 +30,8 @@ class SADADataset(Dataset):
         pipeline: includes the `SADACrop` whose pyramid is planned for.
         negatives_per_positive: the paper's mix is 1 / 4. With 0 nothing is mined.
         negatives: the file of an earlier run's mined crops, in place of `NegativeMiningHook`.
+        random_per_positive: crops from anywhere, which show the background with no mining.
+        seek_text: with False, the positive crops are random ones too, as in the paper's TDA-C.
     """
 
     def __init__(
@@ -38,6 +40,8 @@ class SADADataset(Dataset):
         pipeline: Sequence[dict[str, Any]],
         negatives_per_positive: float = 0.25,
         negatives: str | None = None,
+        random_per_positive: float | None = None,
+        seek_text: bool = True,
     ) -> None:
         self.images = DATASETS.build(dataset)
         self.pipeline = Compose(pipeline)
@@ -59,6 +63,8 @@ class SADADataset(Dataset):
             self.ids.append(str(info["img_id"]))
         self.plan = CropPlan(self.cutter.pyramid, planned)
         self.negative_slots = round(len(self.plan) * negatives_per_positive)
+        self.random_slots = round(len(self.plan) * (random_per_positive or 0))
+        self.seek_text = seek_text
         self.negatives: list[Crop] | None = None if self.negative_slots else []
         if negatives:
             self.read_negatives(Path(negatives))
@@ -74,8 +80,10 @@ class SADADataset(Dataset):
 
     def crop(self, index: int) -> Crop:
         epoch, slot = divmod(index, len(self))
-        if slot < len(self.plan):
+        if slot < len(self.plan) and self.seek_text:
             return self.plan.crop(epoch, slot)
+        if not len(self.plan) <= slot < len(self.plan) + self.negative_slots:
+            return self.plan.random_crop(epoch, slot)
         if self.negatives is None:
             raise UserError(
                 "SADADataset has no negative crops: add NegativeMiningHook to custom_hooks, "
@@ -94,7 +102,7 @@ class SADADataset(Dataset):
         return self.pipeline(results)
 
     def __len__(self) -> int:
-        return len(self.plan) + self.negative_slots
+        return len(self.plan) + self.negative_slots + self.random_slots
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         return self.load(self.crop(index))
@@ -105,18 +113,34 @@ class SADADataset(Dataset):
 
 @DATA_SAMPLERS.register_module()
 class SADASampler(Sampler):
-    """Shuffles an epoch's crops over the ranks, with the same share of negatives in each batch."""
+    """Shuffles the crops over the ranks, with the same share of negatives in each batch.
 
-    def __init__(self, dataset: SADADataset, seed: int | None = None) -> None:
+    Args:
+        samples: in an epoch, over all ranks. The next epoch goes on where this one stopped. By
+            default an epoch is one pass over the crops.
+    """
+
+    def __init__(
+        self, dataset: SADADataset, seed: int | None = None, samples: int | None = None
+    ) -> None:
         self.dataset = dataset
         self.rank, self.ranks = get_dist_info()
         self.seed = sync_random_seed() if seed is None else seed
+        self._pass_length = len(self._pass(0))
+        self._epoch_length = -(-samples // self.ranks) if samples else self._pass_length
         self.set_epoch(0)
 
     def set_epoch(self, epoch: int) -> None:
-        counts = len(self.dataset.plan), self.dataset.negative_slots
-        slots = rank_order(*counts, (self.seed, epoch), self.rank, self.ranks)
-        self.indices = slots + epoch * len(self.dataset)
+        first, start = divmod(epoch * self._epoch_length, self._pass_length)
+        end = start + self._epoch_length
+        passes = range(first, first + -(-end // self._pass_length))
+        self.indices = np.concatenate([self._pass(number) for number in passes])[start:end]
+
+    def _pass(self, number: int) -> np.ndarray:
+        positives = len(self.dataset.plan)
+        counts = positives, len(self.dataset) - positives
+        slots = rank_order(*counts, (self.seed, number), self.rank, self.ranks)
+        return slots + number * len(self.dataset)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.indices.tolist())
