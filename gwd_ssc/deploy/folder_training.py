@@ -86,13 +86,13 @@ class FolderRun:
             raise UserError(f"minutes must be a number above 0, got {minutes}")
         self.root = root.expanduser().resolve()
         self.minutes, self.size, self.task, self.options = minutes, size, task, dict(options)
-        self.start_from = start_from and Path(start_from).expanduser().resolve()
+        self.start_from = Path(start_from).expanduser().resolve() if start_from else None
         name = (self.root if self.root.is_dir() else self.root.parent).name
         self.folder = Path(work_dir or Path("work_dirs", name)).expanduser()
 
     def plan(self) -> tuple[Config, list[str]]:
         """The run's config, and the lines that explain it."""
-        source = self.start_from and _description_of(self.start_from)
+        source = _description_of(self.start_from) if self.start_from else None
         task = self._task(source)
         size, why = self._size(task, source)
         tiles = {"tiling.cache_dir": str(self.folder.resolve() / "tiles")}

@@ -42,10 +42,10 @@ class PretrainedBackbone:
         module.load_state_dict(weights, strict=False)
 
     def _load_into_timm(self, module: TimmBackbone, weights: dict[str, Tensor]) -> None:
-        try:
-            module.load_classifier_weights(weights)
-        except (KeyError, RuntimeError):
-            raise UserError(f"{self.checkpoint} does not hold weights of {module.name}") from None
+        # timm would leave whatever is missing at random.
+        if missing := missing_weights(module.classifier(), weights):
+            raise UserError(f"{self.checkpoint} is not this backbone's: {mismatch_text(missing)}")
+        module.load_classifier_weights(weights)
 
     def _path(self) -> Path:
         path = Path(self.checkpoint).expanduser()

@@ -52,7 +52,8 @@ class BestModelHook(Hook):
 
     def after_val(self, runner: Runner) -> None:
         if self._configured:
-            score, bare_model(runner).roi_head.postprocessor.threshold = self._configured
+            model: Any = bare_model(runner)
+            score, model.roi_head.postprocessor.threshold = self._configured
             _set_score_threshold(runner, score)
 
     @master_only
@@ -86,5 +87,5 @@ def _metric_of(runner: Runner) -> OfficialMetric | None:
 
 
 def _set_score_threshold(runner: Runner, threshold: float) -> None:
-    model = bare_model(runner)
+    model: Any = bare_model(runner)
     model.test_cfg.rcnn.score_thr = model.roi_head.test_cfg.score_thr = threshold

@@ -124,7 +124,9 @@ def _plan(cfg: Config) -> list[str]:
         return []
     source = DATASET_TYPES[cfg.dataset_type], resolved(cfg, "data_root")
     classes = class_list(cfg.classes)
-    training = load_source(*source, cfg.train_split, classes, cfg.train_subset)
+    # With the held-out images, as `check` measures it.
+    subset = _ALL if cfg.train_subset == KEPT else cfg.train_subset
+    training = load_source(*source, cfg.train_split, classes, subset)
     validated = 0
     if cfg.val_split is not None:
         validated = len(load_source(*source, cfg.val_split, classes, cfg.val_subset).records)

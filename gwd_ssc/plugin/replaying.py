@@ -4,7 +4,7 @@ A fast GPU finishes a convolution sooner than Python can ask for the next. A gra
 pass in one call, with the same kernels, and leaves the host free to work on the labels.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -96,7 +96,7 @@ class _AsModule(nn.Module):
 class _Graph:
     """Both passes for one shape of batch. A capture runs no kernel, and so changes no statistic."""
 
-    def __init__(self, network: nn.Module, weights: dict[str, Tensor], images: Tensor) -> None:
+    def __init__(self, network: nn.Module, weights: Mapping[str, Tensor], images: Tensor) -> None:
         trained = {name: weight for name, weight in weights.items() if weight.requires_grad}
         # Autograd ties a parameter to the stream that first used it, which no capture may wait
         # for. These are new to it, and share the parameters' memory.

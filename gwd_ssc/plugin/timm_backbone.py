@@ -7,18 +7,20 @@ from typing import Any
 import torch
 from mmengine.model import BaseModule
 from mmengine.registry import MODELS
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from gwd_ssc.errors import UserError
 
 # How each family is told to take images of any size. A model file may choose one, and may give
 # timm nothing else: other arguments name files and addresses.
-_SIZINGS: dict[str, dict[str, bool]] = {
+_SIZINGS: dict[str, dict[str, Any]] = {
     "convolutional": {},
     "patches": {"dynamic_img_size": True, "dynamic_img_pad": True},
     "windows": {"strict_img_size": False},
 }
+# A batch of a few small views is a poor sample, so batch norm averages over many.
+_MOMENTUM = 0.02
 _TRIAL_SHAPE = 1, 3, 160, 288
 
 
@@ -29,6 +31,7 @@ class TimmBackbone(BaseModule):
     Args:
         name: of the architecture, without the tag of its weights.
         sizing: how it takes images of any size. `fitting_backbone` finds that out.
+        norm_eval: keep ImageNet's batch-norm statistics, as for `ResNet`.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class TimmBackbone(BaseModule):
         name: str,
         strides: Sequence[int] = (8, 16, 32),
         sizing: str = "convolutional",
+        norm_eval: bool = False,
         init_cfg: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -51,6 +55,22 @@ class TimmBackbone(BaseModule):
         self.channels = [info[index]["num_chs"] for index in wanted]
         self.network = _create(name, sizing, out_indices=self.out_indices)
         self.has_channels_last = str(getattr(self.network, "output_fmt", "")).endswith("NHWC")
+        self.norm_eval = norm_eval
+        for layer in self._batch_norms():
+            layer.momentum = _MOMENTUM
+
+    def train(self, mode: bool = True) -> "TimmBackbone":
+        super().train(mode)
+        for layer in self._batch_norms() if self.norm_eval else ():
+            layer.eval()
+        return self
+
+    def _batch_norms(self) -> list[nn.BatchNorm2d]:
+        return [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+    def classifier(self) -> nn.Module:
+        """The whole network but its last layer, with random weights, under timm's own names."""
+        return _create(self.name, self.sizing, features_only=False, num_classes=0)
 
     def load_classifier_weights(self, weights: dict[str, Tensor]) -> None:
         """timm renames layers as it cuts a classifier down to its maps, so it loads them itself."""
@@ -90,12 +110,12 @@ def fitting_backbone(name: str, strides: Sequence[int]) -> TimmBackbone:
     raise UserError(f"timm's {name} gives no feature maps of images of any size: {causes[0]}")
 
 
-def _create(name: str, sizing: str, **options: Any) -> Any:
+def _create(name: str, sizing: str, features_only: bool = True, **options: Any) -> Any:
     import timm  # It takes a second, and the ResNets do without it.
 
     if name not in timm.list_models():
         raise UserError(f"timm has no network {name!r}: see timm.list_models()")
-    return timm.create_model(name, features_only=True, **_SIZINGS[sizing], **options)
+    return timm.create_model(name, features_only=features_only, **_SIZINGS[sizing], **options)
 
 
 def _deepest_near(reductions: Sequence[int], stride: int) -> int:

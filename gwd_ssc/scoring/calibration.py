@@ -1,6 +1,7 @@
 """Choosing a model's thresholds on validation images: those at which F1 is highest."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -99,14 +100,18 @@ def _text_trial(
     wanted: Collection[str],
     overlap: float | None,
 ) -> tuple[Calibration, dict[str, Detections]]:
+    found = {image: own.ranked() for image, own in found.items()}
     if overlap is not None:
-        found = {image: _suppressed(own.ranked(), overlap) for image, own in found.items()}
+        found = {image: _suppressed(own, overlap) for image, own in found.items()}
+    # Some submissions have no place for scores.
+    submitted = as_submitted(protocol, found)
+    found = {image: replace(own, scores=found[image].scores) for image, own in submitted.items()}
     threshold = None
     if "score" in wanted or "class_scores" in wanted:
-        threshold = _text_threshold(evaluate(protocol, records, as_submitted(protocol, found)))
+        threshold = _text_threshold(evaluate(protocol, records, found))
     if threshold is not None:
         found = {image: _from_score(own, threshold) for image, own in found.items()}
-    quality = evaluate(protocol, records, as_submitted(protocol, found)).result["hmean"]
+    quality = evaluate(protocol, records, found).result["hmean"]
     if "class_scores" in wanted and threshold is not None:  # An oriented detector of text.
         return Calibration(quality, dict.fromkeys(classes, threshold)), found
     return Calibration(quality, score=threshold, overlap=overlap), found
