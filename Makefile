@@ -5,7 +5,7 @@ CONDA := micromamba create -q -y -c conda-forge
 # Two processes of one thread each finish sooner than one of two.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-all lint setup lock benchmark gpu
+.PHONY: demo test test-all lint setup lock benchmark rivals gpu
 
 demo: setup
 	@$(BIN)/gwd-ssc demo
@@ -25,6 +25,11 @@ lint: setup
 # usage: make benchmark DATA=FOLDER [OPTIONS="--models A B"]. See docs/performance.md.
 benchmark: .stacks/peer/installed
 	.stacks/peer/bin/python benchmarks/run.py "$(DATA)" $(OPTIONS)
+
+# usage: make rivals ORIENTED="MODEL DATASET" TEXT="MODEL DATASET"
+rivals: .stacks/rivals/installed
+	.stacks/rivals/bin/python benchmarks/rivals.py \
+		$(if $(ORIENTED),--oriented $(ORIENTED)) $(if $(TEXT),--text $(TEXT))
 
 # Needs no network and no data. On a machine with the stack installed: python benchmarks/gpu.py
 gpu: setup
@@ -60,6 +65,14 @@ $(UV):
 .stacks/predict/installed: .python-version requirements.lock setup.py | $(UV)
 	@$(UV) venv -q --clear --python "$$(cat .python-version)" $(@D)
 	@$(UV) pip install -q --compile-bytecode --python $(@D) -c requirements.lock -r setup.py --extra predict
+	@touch $@
+
+# Ultralytics and RapidOCR are installed here alone, without the OpenCV that needs a display.
+.stacks/rivals/installed: .python-version requirements.lock | $(UV)
+	@$(UV) venv -q --clear --python "$$(cat .python-version)" $(@D)
+	@$(UV) pip install -q --python $(@D) --no-deps -r requirements.lock -e .
+	@echo opencv-python > $(@D)/excluded.txt
+	@$(UV) pip install -q --python $(@D) --excludes $(@D)/excluded.txt ultralytics rapidocr
 	@touch $@
 
 .stacks/upstream/bin/python:

@@ -111,7 +111,9 @@ def print_score(model: str, dataset: str) -> None:
     label_format = data.detect_format(dataset)
     protocol = data.LABEL_FORMATS[label_format].protocol or "dota"
     records = data.load_split(label_format, dataset, "test").records
-    results = Detector(model, per_class=True).stream(record.image for record in records)
+    results = Detector(model, min_score=0, per_class=True).stream(
+        record.image for record in records
+    )
     found = {
         record.id: scoring.Detections(result.polygons, result.scores, result.names)
         for record, result in zip(records, results, strict=True)

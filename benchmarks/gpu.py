@@ -148,6 +148,8 @@ def measure(
     has_gpu = torch.cuda.is_available()
     workers = min(8, (os.cpu_count() or 2) - 1) if has_gpu else 0
     options = {"train_dataloader.batch_size": batch, "amp": amp, "workers": workers}
+    if config.endswith("recommended_custom"):  # The planner would fit these to the scenes.
+        options |= {"image_scale": (SIDE, SIDE), "view_size": 640}
     runner = runner_for(config, stock, scratch, Path(tempfile.mkdtemp(dir=scratch)), options)
     watch = _Stopwatch(has_gpu, seconds)
     train_while(runner, watch.around_step)

@@ -37,6 +37,13 @@ class Row(NamedTuple):
         return f"| {' | '.join(cells)} |"
 
 
+def gains_from_amp(device: str) -> bool:
+    """A CPU without the instructions emulates bfloat16, many times more slowly."""
+    from gwd_ssc.engine.precision import cpu_has_bfloat16
+
+    return device == "cuda" or cpu_has_bfloat16()
+
+
 def once(work: Callable[[], T], device: str = "cpu") -> tuple[float, T]:
     start = time.perf_counter()
     result = work()

@@ -1,7 +1,7 @@
 """From an image file to results: `Detector` beside `inference_detector`, on each of `--models`.
 
 Oriented models run on SSDD's test images and text models on ICDAR2015's. The times are on the first
-few, and the scores on all.
+few, and the scores, which show what `--amp` changes, on all.
 """
 
 import copy
@@ -11,7 +11,7 @@ from typing import Any
 
 import mmcv
 import numpy as np
-from harness import Inputs, Row, apart, check, once
+from harness import Inputs, Row, apart, check, gains_from_amp, once
 
 from gwd_ssc import Detector, scoring
 from gwd_ssc.data import Split, load_split
@@ -23,16 +23,17 @@ COMPARED = 5
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
+    has_amp = apart(gains_from_amp, inputs.device)
     for path in inputs.models:
         stock, expected = apart(stock_side, inputs, path)
-        for amp in False, True:
-            ours, best, score = apart(our_side, inputs, path, amp)
+        for amp in [False, True] if has_amp else [False]:
+            ours, best, score = apart(our_side, inputs, path, amp, has_amp)
             kind = read_checkpoint(path)["stored"]["model"]["type"]
             # The stock R3Det reads its features at the transposed place.
             if not amp and kind != "R3Det":
                 check(np.allclose(best, expected, atol=1e-3), "each image's best score")
             title = f"prediction, {kind}, an image, {'--amp' if amp else 'float32'}"
-            yield Row(title, stock, ours, f"score {100 * score:.2f}")
+            yield Row(title, stock, ours, f"score {100 * score:.2f}" if has_amp else "")
 
 
 def setting(inputs: Inputs, path: Path) -> tuple[dict[str, Any], str, Split]:
@@ -55,15 +56,21 @@ def at_scale(inputs: Inputs, checkpoint: dict[str, Any], images: list[Any]) -> l
     return paths
 
 
-def our_side(inputs: Inputs, path: Path, amp: bool) -> tuple[float, list[float], float]:
+def our_side(
+    inputs: Inputs, path: Path, amp: bool, is_scored: bool
+) -> tuple[float, list[float], float]:
     checkpoint, protocol, split = setting(inputs, path)
     scales = checkpoint["stored"]["model"].get("test_scales")  # Stock tests at one scale.
     options = {"model.test_scales": scales[:1]} if scales else None
-    detector = Detector(path, options=options, device=inputs.device, amp=amp, per_class=True)
+    detector = Detector(
+        path, options=options, min_score=0, device=inputs.device, amp=amp, per_class=True
+    )
     images, count = [record.image for record in split.records], TIMED[protocol]
     list(map(detector, images[-count // 2 :]))
     seconds, results = once(lambda: list(map(detector, images[:count])))
     best = [detector(file).scores.max(initial=0) for file in at_scale(inputs, checkpoint, images)]
+    if not is_scored:
+        return seconds / count, best, np.nan
     found = {
         record.id: scoring.Detections(result.polygons, result.scores, result.names)
         for record, result in zip(

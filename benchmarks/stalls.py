@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from harness import Inputs, Row, apart
+from harness import Inputs, Row, apart, gains_from_amp
 from recipes import runner_for, train_while, write_scenes
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "device"))
@@ -35,7 +35,7 @@ COUNTED = (
     ("mask_rcnn_r50_fpn_icdar2015", TEXT, True),
     ("mask_rcnn_r18_recommended_custom", TEXT, False),
 )
-TIMED_STEPS = 20
+TIMED_STEPS = 12
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
@@ -44,7 +44,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
         for batch, counts in apart(count_steps, inputs.scratch, name, options, has_stock).items():
             yield Row(f"a simulated step of `{name}`, a batch of {batch}", None, None, counts)
     write_scenes(inputs.scratch / "large", 768, 8)
-    for amp in False, "auto":
+    for amp in [False, True] if apart(gains_from_amp, "cpu") else [False]:
         seconds, share = apart(share_outside_the_network, inputs.scratch, amp)
         title = f"a CPU step of `retinanet_r18_recommended_custom`, amp={amp}"
         yield Row(title, None, seconds, f"{share:.1%} outside the network and the optimiser")
@@ -93,7 +93,7 @@ def share_outside_the_network(scratch: Path, amp: bool | str) -> tuple[float, fl
     """A step's median seconds, hooks included, and the share that is not network or optimiser."""
     warnings.simplefilter("ignore")
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    options = {"amp": amp, "workers": 0}
+    options = {"amp": amp, "workers": 0, "image_scale": (768, 768), "view_size": 256}
     runner = runner_for(
         "retinanet_r18_recommended_custom", False, scratch / "large", folder, options
     )

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import shapely
 import torch
-from harness import Inputs, Row, apart, check, once, timed
+from harness import Inputs, Row, apart, check, gains_from_amp, once, timed
 
 CROPS, WIDTH, HEIGHT = 400, 2000, 1400
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
     added, step = apart(added_seconds, inputs)
-    yield Row("SSC and text parts, a crop", None, added, f"{added / step:.1%} of the --amp step")
+    yield Row("SSC and text parts, a crop", None, added, f"{added / step:.1%} of the step")
     seconds = apart(loading_seconds, inputs)
     yield Row(
         "SADA loading from 720p JPEGs, a crop",
@@ -56,7 +56,8 @@ def added_seconds(inputs: Inputs) -> tuple[float, float]:
     """Timed inside real steps: the difference of two runs would be lost in their noise."""
     from training import trainer
 
-    step, batches = trainer(inputs, "mask_rcnn_r50_fpn_icdar2015", "--amp")
+    side = "--amp" if gains_from_amp(inputs.device) else "float32"
+    step, batches = trainer(inputs, "mask_rcnn_r50_fpn_icdar2015", side)
     from gwd_ssc.plugin.text import loss
     from gwd_ssc.plugin.text.rpn_step import RPNStep
 

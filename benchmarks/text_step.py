@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from harness import Inputs, Row, apart
+from harness import Inputs, Row, apart, gains_from_amp
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
@@ -20,6 +20,8 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     if inputs.device != "cpu":  # A GPU works while the host goes on, so the parts overlap.
         return
     for precision, amp in ("float32", False), ("bfloat16", True):
+        if amp and not apart(gains_from_amp, "cpu"):
+            continue
         spent = apart(step_seconds, inputs, amp)
         step, outside = sum(spent.values()), spent["outside"]
         note = f"{outside / step:.1%} of the step; RoI pooling is a further "

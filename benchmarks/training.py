@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from harness import Inputs, Row, apart, check, once
+from harness import Inputs, Row, apart, check, gains_from_amp, once
 
-TILES, TEXT_STEPS = 6, 3
+TILES, TEXT_STEPS = 4, 2
 
 
 class Steps(NamedTuple):
@@ -19,12 +19,13 @@ class Steps(NamedTuple):
 
 
 def rows(inputs: Inputs) -> Iterator[Row]:
+    has_amp = apart(gains_from_amp, inputs.device)
     for name, config, title in (
         ("tiles", "retinanet_r50_1024_1x_dota", "RetinaNet-R50 at 1024², a tile"),
         ("crops", "mask_rcnn_r50_fpn_icdar2015", "Mask R-CNN R50-FPN, a 512² crop"),
     ):
         stock = apart(steps, inputs, config, "stock")
-        for side in ("float32", "--amp"):
+        for side in ["float32", "--amp"] if has_amp else ["float32"]:
             ours = apart(steps, inputs, config, side)
             if name == "tiles":  # Text samples its anchors at random, and has the shape loss too.
                 check(abs(ours.first_loss / stock.first_loss - 1) < 0.02, f"{stock}, {ours}")

@@ -1,4 +1,4 @@
-"""Train the recommended oriented config on SSDD: in full, and briefly with three seeds.
+"""Train the medium oriented detector on SSDD, at set scales: in full, and briefly with three seeds.
 
     python experiments/ssdd_recommended.py DATA_ROOT [--seeds 0 1 2]
 
@@ -26,6 +26,8 @@ def main() -> None:
             **HELD_OUT,
             "randomness.seed": seed,
             "train_cfg.max_epochs": epochs,
+            "image_scale": "768,768",
+            "view_size": 256,
             "test_evaluator.iou": "50:95",
         }
         return Run(args.work_dir / f"{epochs}e_seed{seed}", CONFIG, options)

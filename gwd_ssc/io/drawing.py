@@ -45,8 +45,11 @@ def _draw(
     width = max(2, round(side / 800))
     # Pillow walks every pixel of a line, however far outside the picture it goes.
     outlines = [np.clip(polygon, -4 * side, 5 * side).tolist() for polygon in polygons]
-    for points in outlines:
-        draw.line([(x, y) for x, y in [*points, points[0]]], fill=colour, width=width)
+    rings = [[(x, y) for x, y in [*points, points[0]]] for points in outlines]
+    # A dark edge keeps an outline clear on a ground of its own colour.
+    for fill, thickness in ("black", width + 2), (colour, width):
+        for ring in rings:
+            draw.line(ring, fill=fill, width=thickness)
     size = 8 * width
     for points, wanted in zip(outlines, captions, strict=False):
         caption, font = fit_caption(wanted, size)

@@ -5,7 +5,6 @@ from gwd_ssc.plugin.oriented.coder import GaussianBoxCoder
 from gwd_ssc.plugin.oriented.detectors import R3Det, RotatedRetinaNet
 from gwd_ssc.plugin.oriented.focal import SparseFocalLoss
 from gwd_ssc.plugin.oriented.heads import (
-    SharedRetinaHead,
     SparseR3Head,
     SparseR3RefineHead,
     SparseRetinaHead,
@@ -13,6 +12,7 @@ from gwd_ssc.plugin.oriented.heads import (
 from gwd_ssc.plugin.oriented.loss import GWDLoss
 from gwd_ssc.plugin.oriented.refinement import FeatureRefinement
 from gwd_ssc.plugin.oriented.sampler import CrowdSampler
+from gwd_ssc.plugin.oriented.shared_head import SharedRetinaHead
 from gwd_ssc.plugin.oriented.view import RandomView, UprightEpochsHook
 
 __all__ = [

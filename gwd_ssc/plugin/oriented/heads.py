@@ -207,20 +207,6 @@ class SparseRetinaHead(BatchHead):
 
 
 @MODELS.register_module()
-class SharedRetinaHead(BatchHead):
-    """`SparseRetinaHead` at half the cost: classes and boxes are read from one tower."""
-
-    def _init_layers(self) -> None:
-        super()._init_layers()
-        del self.reg_convs
-
-    def forward_single(self, level: Tensor) -> tuple[Tensor, Tensor]:
-        for conv in self.cls_convs:
-            level = conv(level)
-        return self.retina_cls(level), self.retina_reg(level)
-
-
-@MODELS.register_module()
 class SparseR3Head(BatchHead, R3Head):
     """`R3Head`, with the same arguments, weights and loss."""
 
