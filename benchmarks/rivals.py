@@ -31,9 +31,8 @@ def main() -> None:
     os.environ.update(OMP_NUM_THREADS="1", PYTHONWARNINGS="ignore")
     if hasattr(os, "sched_setaffinity"):  # Not every runtime heeds a limit on its threads.
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    print(
-        "| task | detector | runtime | an image | beside the rival's fastest |\n|---|---|---|---|---|"
-    )
+    print("| task | detector | runtime | an image | beside the rival's fastest |")
+    print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         # Ultralytics would report its use, install packages, and write to the home folder.
         os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=folder)

@@ -22,7 +22,7 @@ from gwd_ssc.engine.stock_configs import lifted_limits
 from gwd_ssc.engine.work_folder import BEST_MODEL, MODEL_FILE
 from gwd_ssc.errors import UserError
 from gwd_ssc.inference.config_keys import with_options
-from gwd_ssc.inference.description import Description
+from gwd_ssc.inference.description import TEXT, Description
 from gwd_ssc.inference.model_file import to_metadata
 from gwd_ssc.io.drawing import SHOWN_SCORE, draw_detections
 from gwd_ssc.io.files import atomic_write
@@ -75,8 +75,9 @@ class ModelFileHook(Hook):
         """The present weights, with the thresholds that their validation chose."""
         if self.description is None:
             return
+        stage = "model.test_cfg.rcnn" if self.description.task == TEXT else "model.test_cfg"
         chosen = {
-            "model.test_cfg.rcnn.score_thr": calibration.score,
+            f"{stage}.score_thr": calibration.score,
             "model.roi_head.postprocessor.threshold": calibration.overlap,
         }
         options = {key: value for key, value in chosen.items() if value is not None}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from mmengine.model import BaseModule
+from mmengine.model import BaseModule, initialize
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
@@ -67,6 +67,11 @@ class TimmBackbone(BaseModule):
 
     def _batch_norms(self) -> list[nn.BatchNorm2d]:
         return [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+    def init_weights(self) -> None:
+        """MMEngine would next call timm's method of this name, where it has one, and undo it."""
+        if self.init_cfg:
+            initialize(self, self.init_cfg)
 
     def classifier(self) -> nn.Module:
         """The whole network but its last layer, with random weights, under timm's own names."""

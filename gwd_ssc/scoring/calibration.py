@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
 
     Attributes:
         class_scores: by class, the lowest score that prediction keeps.
-        score, overlap: a text model's τc and τn.
+        score, overlap: τc and τn, where the protocol is one for text.
     """
 
     quality: float
@@ -113,7 +113,7 @@ def _text_trial(
         found = {image: _from_score(own, threshold) for image, own in found.items()}
     quality = evaluate(protocol, records, found).result["hmean"]
     if "class_scores" in wanted and threshold is not None:  # An oriented detector of text.
-        return Calibration(quality, dict.fromkeys(classes, threshold)), found
+        return Calibration(quality, dict.fromkeys(classes, threshold), threshold), found
     return Calibration(quality, score=threshold, overlap=overlap), found
 
 

@@ -42,7 +42,7 @@ def trained(aerial_data, tmp_path_factory):
 def test_training_writes_a_model_file_and_plain_checkpoints(trained):
     with safetensors.safe_open(trained / "model.safetensors", "pt") as file:
         about = json.loads(file.metadata()["gwd_ssc"])
-    assert (about["format_version"], about["classes"]) == (2, ["shed", "ship", "truck"])
+    assert (about["format_version"], about["classes"]) == (3, ["shed", "ship", "truck"])
     assert (about["task"], about["thresholds"]["overlap"]) == ("oriented", 0.1)
     assert about["resize"]["scale"] == [160, 160]
     assert about["normalisation"]["mean"] == [123.675, 116.28, 103.53]

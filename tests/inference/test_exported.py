@@ -139,10 +139,11 @@ def found_by_both_files(config, root, folder, options):
 @pytest.mark.parametrize(
     ("name", "data", "options"),
     [
-        ("retinanet_r18_recommended_custom", "aerial_data", f"{BRIEF_ORIENTED} view_size=96"),
+        ("retinanet_mobile_recommended_custom", "aerial_data", f"{BRIEF_ORIENTED} view_size=96"),
         (
             "mask_rcnn_r18_recommended_custom",
             "text_data",
+            "backbone=test_efficientnet train_dataloader.dataset.negatives_per_positive=0.25 "
             "sada_scales=[(192,192)] sada_ranges=[(0,None)] crop_size=128 mining.max_images=1 "
             "model.test_scales=[(192,192)] model.test_cfg.rcnn.score_thr=0.0 "
             "model.test_cfg.rcnn.max_per_img=5 train_cfg.max_epochs=1",

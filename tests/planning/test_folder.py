@@ -107,9 +107,7 @@ def test_fine_tuning_takes_the_models_own_network(run, aerial_data, tmp_path):
     assert all(np.array_equal(before[k], after[k]) for k in before if k.endswith("weight"))
 
 
-def test_text_is_recognised_calibrated_and_exported_with_a_timm_backbone(
-    text_data, tmp_path, capsys
-):
+def test_text_is_recognised_calibrated_and_tested_with_a_timm_backbone(text_data, tmp_path, capsys):
     options = ["model.backbone.init_cfg=None", "backbone=test_efficientnet", "crop_size=128"]
     options += ["train_cfg.max_epochs=1", "epoch_size=8", "sada_scales=[(128,128)]"]
     options += ["model.test_cfg.rcnn.max_per_img=5", "model.roi_head.postprocessor.threshold=0.4"]
@@ -120,9 +118,12 @@ def test_text_is_recognised_calibrated_and_exported_with_a_timm_backbone(
     model = tmp_path / "model.safetensors"
     stored = read_checkpoint(model)["stored"]
     assert stored["validation"] and stored["thresholds"]["overlap"] == 0.4  # The user's own.
-    printed_by(capsys, "export", model)
-    scores = printed_by(capsys, "test", model.with_suffix(".onnx"), text_data, "--json")
-    assert "hmean" in json.loads(scores)
+    assert "hmean" in json.loads(printed_by(capsys, "test", model, text_data, "--json"))
+    # The config that does not name this backbone takes it from the model.
+    by_config = "mask_rcnn_mobile_recommended_custom", model, "--work-dir", tmp_path
+    assert "hmean" in printed_by(
+        capsys, "test", *by_config, "--cfg-options", f"data_root={text_data}"
+    )
 
 
 def test_plan_only_prints_and_check_gives_the_same_advice(aerial_data, tmp_path, capsys):

@@ -41,10 +41,10 @@ def test_a_damaged_file_is_named(tmp_path, name, content):
 
 
 def test_a_later_format_version_is_refused(tmp_path):
-    about = json.dumps(dict(format_version=3, classes=["ship"]))
+    about = json.dumps(dict(format_version=4, classes=["ship"]))
     path = tmp_path / "m.safetensors"
     safetensors.torch.save_file({"w": torch.ones(1)}, path, dict(gwd_ssc=about))
-    with pytest.raises(UserError, match="format version 3"):
+    with pytest.raises(UserError, match="format version 4"):
         read_checkpoint(path)
 
 

@@ -1,4 +1,4 @@
-"""What users stored with format version 1 opens whole."""
+"""What users stored with an earlier format opens whole."""
 
 import json
 import pickle
@@ -69,3 +69,27 @@ def test_a_checkpoint_resumes_with_its_mined_crops(run, tmp_path):
     assert not (tmp_path / "mining").exists()
     for crops in folder.glob("negative_crops.json"):
         assert (tmp_path / crops.name).read_bytes() == crops.read_bytes()
+
+
+def test_version_2_opens_with_no_thresholds_by_class(aerial_data, tmp_path):
+    """It had the description of version 3, without that one's last two keys."""
+    import safetensors.numpy
+
+    source = HERE / "aerial/model.safetensors"
+    stored = {**Detector(source)._models[0].description.to_dict(), "format_version": 2}
+    del stored["class_scores"], stored["validation"]
+    path, metadata = tmp_path / "model.safetensors", {"gwd_ssc": json.dumps(stored)}
+    safetensors.numpy.save_file(safetensors.numpy.load_file(source), path, metadata)
+    result = Detector(path, per_class=True)(min(aerial_data.glob("test/**/*.jpg")))
+    assert_has_the_released_detections(HERE / "aerial", result.scores, result.boxes)
+
+
+def test_a_run_from_before_the_planner_goes_on_with_its_own_settings(configured, aerial_data):
+    from gwd_ssc.engine.runner import DetectorRunner
+
+    resuming = {"resume": True, "load_from": str(HERE / "aerial/epoch_2.pth")}
+    options = {"data_root": str(aerial_data), "view_size": 96, **resuming}
+    cfg = configured("retinanet_r18_recommended_custom", **options)
+    DetectorRunner.resolve(cfg)
+    assert (cfg.image_scale, cfg.train_cfg.max_epochs) == ((128, 128), 2)
+    assert cfg.epoch_size is cfg.class_weights is cfg.model.test_scales is None
