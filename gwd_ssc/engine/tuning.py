@@ -29,6 +29,8 @@ def choose_memory_format(model: nn.Module) -> None:
     mmcv's kernels refuse that format or, worse, misread it. Another package's detector could call
     one from anywhere; in ours it would be in a layer of mmcv's or in the stock `FRM`.
     """
+    if any(map(_is_too_narrow, model.modules())):
+        return
     kinds = {type(module) for module in model.modules()}
     calls_ops = any(k.__module__.startswith("mmcv.ops") or k.__name__ == "FRM" for k in kinds)
     ours = type(model).__module__.startswith("gwd_ssc.")
@@ -37,6 +39,13 @@ def choose_memory_format(model: nn.Module) -> None:
         for weight in model.parameters():
             if weight.ndim == 4:
                 weight.data = weight.data.to(memory_format=torch.channels_last)
+
+
+def _is_too_narrow(layer: nn.Module) -> bool:
+    """With the channels last, oneDNN's AVX2 gradient of such a layer writes past its buffer."""
+    if not isinstance(layer, nn.Conv2d):
+        return False
+    return layer.kernel_size == (1, 1) and layer.stride != (1, 1) and layer.in_channels < 8
 
 
 def fold_for_inference(model: nn.Module) -> None:

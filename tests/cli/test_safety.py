@@ -262,3 +262,13 @@ def test_a_file_in_the_place_of_a_folder_gets_one_line(call, capsys):
     assert call("train") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "run" in line and "folder" in line
+
+
+@pytest.mark.parametrize(("channels", "are_last"), [(4, False), (8, True)])
+def test_a_network_that_would_crash_an_avx2_cpu_keeps_the_usual_layout(channels, are_last):
+    layers = torch.nn.Conv2d(3, channels, 3), torch.nn.Conv2d(channels, 8, 1, stride=2)
+    network = torch.nn.Sequential(*layers)
+    tuning.choose_memory_format(network)
+    outputs = network(torch.randn(4, 3, 40, 40))
+    assert outputs.is_contiguous(memory_format=torch.channels_last) == are_last
+    outputs.sum().backward()
