@@ -2,7 +2,9 @@
 _base_ = "retinanet_r18_recommended_custom.py"
 
 plan = dict(size="small")
-optim_wrapper = dict(optimizer=dict(lr=1.5e-3))
+optim_wrapper = dict(
+    optimizer=dict(lr=1.5e-3), paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.2)))
+)
 model = dict(
     backbone=dict(
         _delete_=True,
@@ -14,5 +16,12 @@ model = dict(
         ),
     ),
     neck=dict(in_channels=[64, 96, 960], out_channels=48, norm_cfg=dict(type="BN")),
-    bbox_head=dict(type="SharedRetinaHead", in_channels=48, feat_channels=48, stacked_convs=2),
+    bbox_head=dict(
+        type="SharedRetinaHead",
+        in_channels=48,
+        feat_channels=48,
+        stacked_convs=2,
+        # In one tower, the boxes' gradient would otherwise drown the classes'.
+        loss_cls=dict(loss_weight=3.0),
+    ),
 )

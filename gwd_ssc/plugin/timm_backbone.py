@@ -31,7 +31,6 @@ class TimmBackbone(BaseModule):
     Args:
         name: of the architecture, without the tag of its weights.
         sizing: how it takes images of any size. `fitting_backbone` finds that out.
-        norm_eval: keep ImageNet's batch-norm statistics, as for `ResNet`.
     """
 
     def __init__(
@@ -39,7 +38,6 @@ class TimmBackbone(BaseModule):
         name: str,
         strides: Sequence[int] = (8, 16, 32),
         sizing: str = "convolutional",
-        norm_eval: bool = False,
         init_cfg: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(init_cfg)
@@ -55,18 +53,9 @@ class TimmBackbone(BaseModule):
         self.channels = [info[index]["num_chs"] for index in wanted]
         self.network = _create(name, sizing, out_indices=self.out_indices)
         self.has_channels_last = str(getattr(self.network, "output_fmt", "")).endswith("NHWC")
-        self.norm_eval = norm_eval
-        for layer in self._batch_norms():
-            layer.momentum = _MOMENTUM
-
-    def train(self, mode: bool = True) -> "TimmBackbone":
-        super().train(mode)
-        for layer in self._batch_norms() if self.norm_eval else ():
-            layer.eval()
-        return self
-
-    def _batch_norms(self) -> list[nn.BatchNorm2d]:
-        return [layer for layer in self.modules() if isinstance(layer, nn.BatchNorm2d)]
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.momentum = _MOMENTUM
 
     def init_weights(self) -> None:
         """MMEngine would next call timm's method of this name, where it has one, and undo it."""

@@ -190,5 +190,5 @@ def test_a_wheel_has_the_configs_and_leaves_the_stack_alone(wheel):
     metadata = wheel.read(next(name for name in wheel.namelist() if name.endswith("METADATA")))
     needs = [line for line in metadata.decode().splitlines() if line.startswith("Requires-Dist")]
     stack = [line for line in needs if any(part in line for part in ("torch", "mm", "opencv"))]
-    assert len(stack) == 7
+    assert len(stack) == 8
     assert all("extra ==" in line for line in stack)

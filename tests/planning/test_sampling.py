@@ -36,18 +36,18 @@ def views_of(boxes, labels, **settings):
         "gt_bboxes_labels": np.array(labels),
         "gt_ignore_flags": np.zeros(len(labels), bool),
     }
-    return [SimpleNamespace(**view(dict(given))) for _ in range(300)]
+    return [SimpleNamespace(**view(dict(given))) for _ in range(1500)]
 
 
 def test_views_are_placed_by_the_classes_weights():
     views = views_of([(50, 50, 20, 10), (400, 400, 20, 10)], [0, 1], class_weights=[1, 4])
-    assert np.mean([view.gt_bboxes_labels[0] for view in views]) == pytest.approx(0.8, abs=0.06)
+    assert np.mean([view.gt_bboxes_labels[0] for view in views]) == pytest.approx(0.8, abs=0.04)
 
 
 @pytest.mark.parametrize("shrinks", [False, True])
 def test_an_object_larger_than_the_view_counts_only_if_the_view_shrinks_it(shrinks):
     views = views_of([(100, 100, 300, 120)], [0], shrink_to_fit=shrinks)
-    assert {bool(view.gt_ignore_flags[0]) for view in views} == {not shrinks}
+    assert {bool(view.gt_ignore_flags.all()) for view in views} == {not shrinks}
 
 
 def crops_of(configured, text_data, **settings):

@@ -18,8 +18,10 @@ UNREAD = dict(dataset_type="DOTAFolder", val_split=None)
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_every_config_builds(configured, name, monkeypatch):
+def test_every_config_builds(configured, name, monkeypatch, aerial_data):
     cfg = configured(name, data_root="unread", classes=["a"], **UNREAD)
+    if "plan" in cfg:
+        cfg.data_root, cfg.classes = str(aerial_data), None
     resolve_config(cfg)
     assert "'$" not in repr([cfg.train_dataloader, cfg.test_dataloader, cfg.get("custom_hooks")])
     for section in sections_with([cfg.train_dataloader, cfg.test_dataloader], "pipeline"):

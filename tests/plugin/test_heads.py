@@ -204,8 +204,10 @@ def test_a_view_moves_pixels_and_labels_alike(seed):
 
 
 class Counted(list):
+    metainfo = {"classes": ("ship",)}  # noqa: RUF012
+
     def get_data_info(self, index):
-        return {"instances": [None] * self[index]}
+        return {"instances": [{"bbox_label": 0}] * self[index]}
 
 
 def test_the_crowd_sampler_gives_each_image_its_share_and_each_epoch_its_order():

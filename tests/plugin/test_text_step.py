@@ -12,6 +12,7 @@ from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 
 from gwd_ssc.engine.config import resolve_references
+from gwd_ssc.engine.planned_settings import settle_thresholds
 from gwd_ssc.plugin.text.batch import gather_texts
 from gwd_ssc.plugin.text.rpn_step import RPNStep
 
@@ -68,6 +69,8 @@ def build(configured):
         cfg = configured(name, **TAKE_ALL, **classes, **{"model.backbone.init_cfg": None})
         cfg.merge_from_dict(given)
         resolve_references(cfg)
+        settle_thresholds(cfg)
+        cfg.model.test_scales = None
         if kind:
             cfg.model.type = kind
             del cfg.model["test_scales"]

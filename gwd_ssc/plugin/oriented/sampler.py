@@ -39,7 +39,7 @@ class CrowdSampler(DefaultSampler):
         worth = class_weights or [1] * len(classes)
         by_image = (dataset.get_data_info(index)["instances"] for index in range(len(dataset)))
         counts = np.array([sum(worth[one["bbox_label"]] for one in own) for own in by_image])
-        self.weights = np.maximum(counts, 1) ** power
+        self.weights = np.maximum(counts, 1.0) ** power
         if samples:
             self.num_samples = -(-samples // self.world_size)
             self.total_size = self.num_samples * self.world_size
