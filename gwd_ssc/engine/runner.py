@@ -210,7 +210,8 @@ class DetectorRunner(FastStepRunner):
         resuming.restore_optimizer(self, checkpoint["optimizer"])
         resuming.replay_schedule(self)
         if finished:
-            self.logger.warning("This run has finished. To train on, raise train_cfg.max_epochs")
+            length = "minutes" if self.cfg.get("minutes") else "train_cfg.max_epochs"
+            self.logger.warning(f"This run has finished. To train on, raise {length}")
 
     def prepare_test(self) -> None:
         """Check the data, load the checkpoint and, unless it may still train, fold the model."""

@@ -1,5 +1,6 @@
 """Ending a run on time, at the end of its schedule."""
 
+import math
 import time
 from typing import Any
 
@@ -12,7 +13,8 @@ from gwd_ssc.errors import UserError
 
 _RECENT_EPOCHS = 4
 # Until one has been timed, a validation is taken to cost this share of the budget.
-_UNTIMED_VALIDATION = 0.03
+_UNTIMED_VALIDATION = 0.02
+_MOST_VALIDATING = 0.15  # Of the time that training takes.
 
 
 @HOOKS.register_module()
@@ -34,10 +36,12 @@ class TimeBudgetHook(Hook):
         self._epoch_seconds: list[float] = []
         self._validation_seconds = _UNTIMED_VALIDATION * self.budget
         self._mark = 0.0
+        self._planned_interval = 1
 
     def before_train(self, runner: Runner) -> None:
         if self.budget and runner.cfg.get("swa_epochs"):
             raise UserError("minutes and swa_epochs both set the run's length: give one of them")
+        self._planned_interval = runner.train_loop.val_interval
 
     def before_train_epoch(self, runner: Runner) -> None:
         self._mark = time.monotonic()
@@ -55,28 +59,33 @@ class TimeBudgetHook(Hook):
         is_warm_up = len(self._epoch_seconds) == 1 and self._epoch_seconds[0] < 0.1 * self.budget
         if not self.budget or is_last or is_warm_up:
             return
-        epochs = [self._epochs_that_fit(runner)]
-        broadcast_object_list(epochs)
-        _set_length(runner, epochs[0])
+        recent = (self._epoch_seconds[1:] or self._epoch_seconds)[-_RECENT_EPOCHS:]
+        epoch_seconds = sum(recent) / len(recent)
+        # Epochs may be far shorter than planned, and validation would then take over the run.
+        least_interval = math.ceil(self._validation_seconds / (_MOST_VALIDATING * epoch_seconds))
+        interval = max(self._planned_interval, least_interval)
+        agreed = [self._epochs_that_fit(runner, epoch_seconds, interval), interval]
+        broadcast_object_list(agreed)
+        _set_length(runner, agreed[0])
+        runner.train_loop.dynamic_intervals[0] = agreed[1]
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.budget:
-            checkpoint["clock"] = {"seconds": self._spent(runner), "epochs": runner.max_epochs}
+            checkpoint["clock"] = {"seconds": self._spent(runner), "epochs": runner.max_epochs, "budget": self.budget}
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.budget and runner._resume and "clock" in checkpoint:
-            self._earlier_seconds = float(checkpoint["clock"]["seconds"])
-            _set_length(runner, int(checkpoint["clock"]["epochs"]))
+            clock = checkpoint["clock"]
+            self._earlier_seconds = float(clock["seconds"])
+            epochs = round(clock["epochs"] * self.budget / clock["budget"])  # It may have changed.
+            _set_length(runner, max(epochs, checkpoint["meta"]["epoch"]))
 
     def _spent(self, runner: Runner) -> float:
         return self._earlier_seconds + time.monotonic() - runner.started
 
-    def _epochs_that_fit(self, runner: Runner) -> int:
+    def _epochs_that_fit(self, runner: Runner, epoch_seconds: float, interval: int) -> int:
         """At least one more, so that the rate can come down."""
-        recent = (self._epoch_seconds[1:] or self._epoch_seconds)[-_RECENT_EPOCHS:]
-        epoch_seconds = sum(recent) / len(recent)
         validation = self._validation_seconds if runner.val_loop else 0
-        interval = runner.train_loop.val_interval
         done = runner.epoch + 1
         left = self.budget - self._spent(runner) - validation  # The last validation.
         epochs = done

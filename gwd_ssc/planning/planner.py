@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gwd_ssc.data.records import Split
+from gwd_ssc.errors import UserError
 from gwd_ssc.inference.description import ORIENTED, TEXT
 from gwd_ssc.planning.facts import DataFacts, measure_data, task_of
 from gwd_ssc.planning.oriented import plan_oriented
@@ -86,6 +87,8 @@ def _plan_length(
 ) -> int:
     """Gives the number of epochs. An epoch is a share of the run, unless the user counts them."""
     if "train_cfg.max_epochs" in plan.given:
+        if request.minutes:
+            raise UserError("minutes and train_cfg.max_epochs both set the length: give one")
         epochs = plan.given["train_cfg.max_epochs"]
         samples = plan.choose("epoch_size", None) or work.samples_a_pass
         plan.steps = epochs * math.ceil(samples / batch)

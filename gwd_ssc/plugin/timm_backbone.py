@@ -69,7 +69,7 @@ class TimmBackbone(BaseModule):
     def load_classifier_weights(self, weights: dict[str, Tensor]) -> None:
         """timm renames layers as it cuts a classifier down to its maps, so it loads them itself."""
         source = {"state_dict": weights, "hf_hub_id": "", "url": "", "custom_load": False}
-        options = {"pretrained": True, "pretrained_cfg_overlay": source}
+        options: dict[str, Any] = {"pretrained": True, "pretrained_cfg_overlay": source}
         # It would warn of the classifier's own layers, which a backbone never has.
         logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
         trained = _create(self.name, self.sizing, out_indices=self.out_indices, **options)

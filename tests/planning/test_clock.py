@@ -15,6 +15,7 @@ STEPS = 10
 class Loop:
     def __init__(self, epochs):
         self.dataloader, self.val_interval, self.iter = range(STEPS), 8, 0
+        self.dynamic_intervals = [8]
         self._max_epochs, self._max_iters = epochs, epochs * STEPS
 
     max_iters = property(lambda self: self._max_iters)
@@ -33,6 +34,7 @@ def run(monkeypatch, epoch_seconds, validation_seconds, start_seconds):
     schedule = CosineAnnealingLR(optimizer, eta_min_ratio=0.01, by_epoch=False, end=40 * STEPS)
     runner = Runner(
         started=0,
+        cfg={},
         epoch=0,
         model=model,
         train_loop=Loop(40),
@@ -42,6 +44,7 @@ def run(monkeypatch, epoch_seconds, validation_seconds, start_seconds):
         message_hub=SimpleNamespace(update_info_dict=dict),
     )
     hook, rates = TimeBudgetHook(minutes=10), []
+    hook.before_train(runner)
     while runner.epoch < runner.max_epochs:
         hook.before_train_epoch(runner)
         for _ in range(STEPS):
@@ -51,7 +54,7 @@ def run(monkeypatch, epoch_seconds, validation_seconds, start_seconds):
         now[0] += epoch_seconds(runner.epoch)
         hook.after_train_epoch(runner)
         runner.epoch += 1
-        if runner.epoch % 8 == 0 or runner.epoch == runner.max_epochs:
+        if runner.epoch % runner.train_loop.dynamic_intervals[0] == 0 or runner.epoch == runner.max_epochs:
             hook.before_val(runner)
             now[0] += validation_seconds
             hook.after_val(runner)
@@ -71,3 +74,8 @@ def test_a_run_ends_on_time_and_at_the_floor_of_its_schedule(
     assert seconds == pytest.approx(600, rel=0.05)
     assert rates == sorted(rates, reverse=True)
     assert rates[len(rates) // 4] > 0.5 and rates[-1] < 0.012
+
+
+def test_validation_does_not_take_over_when_epochs_are_far_shorter_than_planned(monkeypatch):
+    _, rates = run(monkeypatch, lambda _: 1, validation_seconds=12, start_seconds=0)
+    assert len(rates) / STEPS > 0.8 * 600

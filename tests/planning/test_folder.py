@@ -137,6 +137,7 @@ def test_plan_only_prints_and_check_gives_the_same_advice(aerial_data, tmp_path,
     ("words", "message"),
     [
         (["--minutes", "0"], "minutes must be a number above 0"),
+        (["--minutes", "5", "--cfg-options", "train_cfg.max_epochs=3"], "both set the length"),
         (["--launcher", "pytorch"], "need a config"),
         (["--cfg-options", "backbone=resnet19"], "timm has no network"),
         (["--cfg-options", "view_zoom=auto"], "view_zoom cannot be auto"),
