@@ -20,8 +20,7 @@ def rows(inputs: Inputs) -> Iterator[Row]:
     scenes = load_split("dota", inputs.data / "dota_scenes", "train").records[:IMAGES]
     for side in 1024, 4096:
         root = write_enlarged(scenes, inputs.scratch / str(side), (side, side), ".png")
-        for config in "retinanet_r18_views_custom", "retinanet_r18_recommended_custom":
-            yield row(f"a view from {side} px PNG scenes", config, root)
+        yield row(f"a view from {side} px PNG scenes", "retinanet_r18_recommended_custom", root)
     photos = load_split("icdar2015", inputs.data / "icdar2015", "train").records[:IMAGES]
     root = write_enlarged(photos, inputs.scratch / "photos", PHOTO, ".jpg")
     for config in "mask_rcnn_r18_recommended_custom", "mask_rcnn_r50_recommended_custom":

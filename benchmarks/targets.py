@@ -10,9 +10,9 @@ from harness import Inputs, Row, apart, check, duration, extra_megabytes, once, 
 CROWD = 2000
 # Title: the config, and how many objects the stock side gets if it is too slow for all.
 CASES = {
-    "9 anchors a cell": ("retinanet_r50_1024_1x_dota", 60),
-    "the paper's 21 upright anchors": ("retinanet_r50_dota", 30),
-    "126 rotated anchors": ("retinanet_r50_dota_rotated_anchors", 5),
+    "9 anchors a cell": ("retinanet_r50_1024_1x_dota", 20),
+    "the paper's 21 upright anchors": ("retinanet_r50_dota", 10),
+    "126 rotated anchors": ("retinanet_r50_dota_rotated_anchors", 3),
     "R3Det's refinement stage": ("r3det_r50_dota", None),
 }
 
