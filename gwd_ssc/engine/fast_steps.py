@@ -26,8 +26,6 @@ class FastStepRunner(Runner):
         options = self.cfg.get("compile")
         if not getattr(model, "takes_whole_batches", False):
             super()._maybe_compile(target)
-        elif hasattr(model, "compile_step") and (options is True or isinstance(options, dict)):
+        elif options is True or isinstance(options, dict):
             model.compile_step(**({} if options is True else options))
             self.logger.info("The first steps compile the network and its losses, and are slow")
-        elif target == "train_step" and self.cfg.get("cuda_graphs", True):
-            model.replay_network()

@@ -17,7 +17,7 @@ RUNNER_KEYS = (
     *(name for name in inspect.signature(Runner).parameters if name != "cfg"),
     *("runner_type", "custom_imports", "compile", "sync_bn", "find_unused_parameters"),
     *("model_wrapper_cfg", "activation_checkpointing", "efficient_conv_bn_eval"),
-    *("amp", "cuda_graphs", "overwrite", "classes", "model_scope", "tile_size"),
+    *("amp", "overwrite", "classes", "model_scope", "tile_size"),
     *("backbone", "plan"),
 )
 # The keys of sections that have no `type` whose signature would list them.

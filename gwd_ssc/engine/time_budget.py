@@ -71,7 +71,11 @@ class TimeBudgetHook(Hook):
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.budget:
-            checkpoint["clock"] = {"seconds": self._spent(runner), "epochs": runner.max_epochs, "budget": self.budget}
+            checkpoint["clock"] = {
+                "seconds": self._spent(runner),
+                "epochs": runner.max_epochs,
+                "budget": self.budget,
+            }
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         if self.budget and runner._resume and "clock" in checkpoint:

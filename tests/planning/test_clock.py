@@ -54,7 +54,10 @@ def run(monkeypatch, epoch_seconds, validation_seconds, start_seconds):
         now[0] += epoch_seconds(runner.epoch)
         hook.after_train_epoch(runner)
         runner.epoch += 1
-        if runner.epoch % runner.train_loop.dynamic_intervals[0] == 0 or runner.epoch == runner.max_epochs:
+        if (
+            runner.epoch % runner.train_loop.dynamic_intervals[0] == 0
+            or runner.epoch == runner.max_epochs
+        ):
             hook.before_val(runner)
             now[0] += validation_seconds
             hook.after_val(runner)

@@ -189,7 +189,7 @@ def test_parts_make_up_a_shortage_of_positives_and_no_more(build):
     model = build("demo_text")
     data = model.data_preprocessor(make_batch(), training=True)
     texts = gather_texts(data["data_samples"], data["inputs"].device)
-    rpn = RPNStep(model.rpn_head, model.dense_outputs(data["inputs"])[1], texts)
+    rpn = RPNStep(model.rpn_head, model.extract_feat(data["inputs"]), texts)
     matches = rpn.match()
     whole, on_part = matches.matched >= 0, (matches.parts.of_anchors >= 0) & matches.valid
     assert (on_part & ~whole).any(), "the batch should have parts"

@@ -9,10 +9,9 @@ from mmdet.structures import SampleList
 from torch import Tensor
 
 from gwd_ssc.plugin.oriented.compiling import compile_loss
-from gwd_ssc.plugin.oriented.heads import BatchHead, Outputs
+from gwd_ssc.plugin.oriented.heads import BatchHead
 from gwd_ssc.plugin.oriented.matching import Matcher
 from gwd_ssc.plugin.oriented.truth import gather_truth
-from gwd_ssc.plugin.replaying import Replay, is_replayable
 from gwd_ssc.plugin.uploading import BatchPreprocessor
 
 
@@ -20,7 +19,6 @@ class BatchTraining(BaseDetector):
     """For RetinaNet and R3Det. With a head of another package, the stock step runs instead."""
 
     _compiled_loss: Callable[[Tensor, Matcher], dict[str, Tensor]] | None = None
-    _replay: Replay | None = None
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -39,11 +37,6 @@ class BatchTraining(BaseDetector):
         """Compile the network and its losses as one graph. `options` are `torch.compile`'s."""
         self._compiled_loss = compile_loss(self.batch_loss, **options)
 
-    def replay_network(self) -> None:
-        """From now on, train a GPU's batches of one shape through CUDA graphs."""
-        if self.takes_whole_batches and is_replayable(self):
-            self._replay = Replay(self, self.dense_outputs)
-
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         if not self.takes_whole_batches:
             return super().loss(batch_inputs, batch_data_samples)
@@ -51,16 +44,11 @@ class BatchTraining(BaseDetector):
         matcher = Matcher(self.stages, gather_truth(objects, ignored, metas, batch_inputs.device))
         return (self._compiled_loss or self.batch_loss)(batch_inputs, matcher)
 
-    def dense_outputs(self, images: Tensor) -> tuple[tuple[Tensor, ...], Outputs]:
-        """The feature maps, if a later stage needs them, and what the first stage predicts."""
-        features = self.extract_feat(images)
-        first, *refinements = self.stages
-        return features if refinements else (), first.by_anchor(*first(features))
-
     def batch_loss(self, images: Tensor, matcher: Matcher) -> dict[str, Tensor]:
         """The losses, under the stock detectors' names."""
-        features, outputs = (self._replay or self.dense_outputs)(images)
+        features = self.extract_feat(images)
         first, *refinements = self.stages
+        outputs = first.by_anchor(*first(features))
         losses = first.losses(outputs, matcher.targets(0, outputs))
         if not hasattr(self, "bbox_head_init"):
             return losses

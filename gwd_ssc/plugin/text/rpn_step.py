@@ -34,29 +34,18 @@ class Matches(NamedTuple):
     valid: Tensor  # (B, A)
 
 
-class RPNOutputs(NamedTuple):
-    sizes: list[tuple[int, int]]  # The height and width of each level.
-    logits: Tensor  # (B, A)
-    deltas: Tensor  # (B, A, 4)
-
-
-def rpn_outputs(head: RPNHead, features: tuple[Tensor, ...]) -> RPNOutputs:
-    """What `head` predicts from a batch's feature maps, in the order of the anchors."""
-    logit_maps, delta_maps = head(features)
-    sizes = [(level.shape[2], level.shape[3]) for level in logit_maps]
-    logits = by_anchor(logit_maps, 1)[..., 0]
-    return RPNOutputs(sizes, logits.float(), by_anchor(delta_maps, 4).float())
-
-
 class RPNStep:
-    """One batch's texts beside what `head` predicted for it."""
+    """Runs `head` on a batch's feature maps, and holds its outputs in the order of the anchors."""
 
-    def __init__(self, head: RPNHead, outputs: RPNOutputs, texts: Texts) -> None:
+    def __init__(self, head: RPNHead, features: tuple[Tensor, ...], texts: Texts) -> None:
         self.head, self.texts = head, texts
-        sizes, self.logits, self.deltas = outputs
+        logit_maps, delta_maps = head(features)
+        self.logits = by_anchor(logit_maps, 1)[..., 0].float()
+        self.deltas = by_anchor(delta_maps, 4).float()
         self.device = self.logits.device
 
         shapes = torch.stack(head.prior_generator.base_anchors)
+        sizes = [(level.shape[2], level.shape[3]) for level in logit_maps]
         self.grid = AnchorGrid(shapes.numpy(), head.prior_generator.strides, sizes)
         self.anchors, self.cell_corners = self.grid.lay_out(upload(shapes, self.device))
 

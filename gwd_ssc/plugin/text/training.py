@@ -15,19 +15,16 @@ from mmengine.registry import MODELS
 from torch import Tensor
 
 from gwd_ssc.plugin.assigner import SparseMaxIoUAssigner
-from gwd_ssc.plugin.replaying import Replay, is_replayable
 from gwd_ssc.plugin.text.batch import Texts, gather_texts, has_polygons
 from gwd_ssc.plugin.text.deformable import FirstLevelRPNHead
 from gwd_ssc.plugin.text.parts import TextPartAssigner, TextPartSampler
 from gwd_ssc.plugin.text.roi_step import box_losses, draw_rois, mask_loss
-from gwd_ssc.plugin.text.rpn_step import RPNOutputs, RPNStep, rpn_outputs
+from gwd_ssc.plugin.text.rpn_step import RPNStep
 from gwd_ssc.plugin.uploading import BatchPreprocessor
 
 
 class _BatchTraining(models.BaseDetector):
     """Chooses between `batch_loss` and the stock step."""
-
-    _replay: Replay | None = None
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -41,22 +38,13 @@ class _BatchTraining(models.BaseDetector):
     def has_known_parts(self) -> bool:
         raise NotImplementedError
 
-    def dense_outputs(self, images: Tensor) -> tuple[tuple[Tensor, ...], RPNOutputs]:
-        """The feature maps that the RoI heads need, and what the RPN predicts."""
+    def batch_loss(self, features: tuple[Tensor, ...], texts: Texts) -> dict[str, Tensor]:
         raise NotImplementedError
-
-    def batch_loss(self, images: Tensor, texts: Texts) -> dict[str, Tensor]:
-        raise NotImplementedError
-
-    def replay_network(self) -> None:
-        """From now on, train a GPU's batches of one shape through CUDA graphs."""
-        if self.takes_whole_batches and is_replayable(self):
-            self._replay = Replay(self, self.dense_outputs)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         if self.takes_whole_batches and has_polygons(batch_data_samples):
-            texts = gather_texts(batch_data_samples, batch_inputs.device)
-            return self.batch_loss(batch_inputs, texts)
+            features = self.extract_feat(batch_inputs)
+            return self.batch_loss(features, gather_texts(batch_data_samples, batch_inputs.device))
         samples = self.data_preprocessor.cast_data(batch_data_samples)
         samplelist_boxtype2tensor(samples)
         return super().loss(batch_inputs, samples)
@@ -77,15 +65,8 @@ class TextTraining(_BatchTraining, models.MaskRCNN):
             and _is_known_roi_head(self.roi_head)
         )
 
-    def dense_outputs(self, images: Tensor) -> tuple[tuple[Tensor, ...], RPNOutputs]:
-        features = self.extract_feat(images)
-        pooled = self.roi_head.bbox_roi_extractor, self.roi_head.mask_roi_extractor
-        levels = max(extractor.num_inputs for extractor in pooled)
-        return tuple(features[:levels]), rpn_outputs(self.rpn_head, features)
-
-    def batch_loss(self, images: Tensor, texts: Texts) -> dict[str, Tensor]:
-        features, outputs = (self._replay or self.dense_outputs)(images)
-        rpn = RPNStep(self.rpn_head, outputs, texts)
+    def batch_loss(self, features: tuple[Tensor, ...], texts: Texts) -> dict[str, Tensor]:
+        rpn = RPNStep(self.rpn_head, features, texts)
         matches = rpn.match()
         examples = draw_rois(self.roi_head, *rpn.proposals(self.proposal_cfg), texts)
         losses = box_losses(self.roi_head, features, examples, texts)
@@ -101,12 +82,8 @@ class TextRPN(_BatchTraining, models.RPN):
     def has_known_parts(self) -> bool:
         return _is_known_rpn(self.bbox_head)
 
-    def dense_outputs(self, images: Tensor) -> tuple[tuple[Tensor, ...], RPNOutputs]:
-        return (), rpn_outputs(self.bbox_head, self.extract_feat(images))
-
-    def batch_loss(self, images: Tensor, texts: Texts) -> dict[str, Tensor]:
-        _, outputs = (self._replay or self.dense_outputs)(images)
-        rpn = RPNStep(self.bbox_head, outputs, texts)
+    def batch_loss(self, features: tuple[Tensor, ...], texts: Texts) -> dict[str, Tensor]:
+        rpn = RPNStep(self.bbox_head, features, texts)
         return rpn.losses(rpn.match())
 
 

@@ -27,7 +27,6 @@ _ANSWERS = {
     "manual_seed": None,
     "manual_seed_all": None,
     "max_memory_allocated": 0,
-    "mem_get_info": (0, 0),  # No room for a CUDA graph, which cannot be simulated.
     "reset_peak_memory_stats": None,
     "set_device": None,
 }
