@@ -14,8 +14,8 @@ from gwd_ssc.planning.text import plan_text
 
 # Seconds to train on a megapixel at a speed of 1. Predicting takes a quarter of that.
 _COSTS = {
-    ORIENTED: {"small": 1.1, "medium": 2.9, "large": 20.0},
-    TEXT: {"small": 1.8, "medium": 3.8, "large": 28.0},
+    ORIENTED: {"small": 0.85, "medium": 3.3, "large": 20.0},
+    TEXT: {"small": 1.4, "medium": 4.4, "large": 28.0},
 }
 _PREDICTING = 0.25
 # However fast a GPU is, the host takes this long over a step, and over an image that it tests.
@@ -25,7 +25,7 @@ _CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 8 * 256**2, 8 * 640**2
 _START_SECONDS = 10
 _MOST_EPOCHS = 40
 _VALIDATING = 0.08  # Of the run.
-_MOST_VALIDATIONS, _FEWEST_VALIDATED = 5, 20
+_MOST_VALIDATIONS, _FEWEST_VALIDATED = 5, 5
 # In a shorter run, the RPN that mines would take more from training than its crops give.
 _STEPS_TO_MINE = 4000
 
