@@ -155,7 +155,12 @@ def _configured_description(path: Path, checkpoint: Mapping[str, Any], cfg: Conf
         if head["num_classes"] not in (None, len(classes)):
             raise UserError(f"{path} names {len(classes)} classes, not {head['num_classes']}")
         head["num_classes"] = len(classes)
-    return replace(description, image_sizes=training_image_sizes(cfg, checkpoint["stored"]))
+    stored = checkpoint["stored"]
+    # What validation chose holds unless the user has set another threshold.
+    if stored.get("thresholds", {}).get("score") == description.thresholds.score:
+        chosen = {key: stored.get(key) for key in ("class_scores", "validation")}
+        description = replace(description, **chosen)
+    return replace(description, image_sizes=training_image_sizes(cfg, stored))
 
 
 def _vetted_network(path: Path, description: Description) -> dict[str, Any]:

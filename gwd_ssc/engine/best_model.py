@@ -35,7 +35,7 @@ class BestModelHook(Hook):
     @master_only
     def before_train(self, runner: Runner) -> None:
         path = Path(runner.work_dir, BEST_MODEL)
-        if runner.iter and path.exists():
+        if runner.iter and path.exists() and _metric_of(runner):
             self._best_quality = read_checkpoint(path)["stored"]["validation"]["quality"]
             _file_hook(runner).best = path
 

@@ -13,10 +13,10 @@ from mmengine import Config
 from gwd_ssc.engine.config import overridden_keys, read_config_file, resolved
 from gwd_ssc.engine.named_backbone import use_named_backbone
 from gwd_ssc.errors import UserError
-from gwd_ssc.inference.config_keys import describe_model, settings_for_testing
+from gwd_ssc.inference.config_keys import describe_model, settings_for_testing, with_options
 from gwd_ssc.inference.description import Description
 from gwd_ssc.inference.model_file import blaming_file, to_description
-from gwd_ssc.settings import flatten, is_within, sections_with
+from gwd_ssc.settings import AUTO, flatten, is_within, sections_with
 from gwd_ssc.shipped import shipped_configs
 
 _TEST_SECTIONS = (
@@ -64,6 +64,7 @@ def keys_set_by_user(cfg: Config, description: Description) -> set[str]:
         keys |= {
             key for key, value in testing_settings_in(in_file).items() if value != then.get(key)
         }
+    keys -= {key for key, value in testing_settings_in(cfg).items() if value == AUTO}
     return keys | {second for first, second in _GOES_WITH.items() if first in keys}
 
 
@@ -78,6 +79,8 @@ def adopt_model_settings(cfg: Config, stored: Mapping[str, Any], path: Path) -> 
         return {}
     _adopt_backbone(cfg, description)
     users_keys = keys_set_by_user(cfg, description)
+    if "image_scale" in users_keys and description.resize.scale:  # Planned test scales follow it.
+        description = with_options(description, {"image_scale": cfg.image_scale}, exported=False)
     current = testing_settings_in(cfg)
     own = json.loads(json.dumps(settings_for_testing(description)))
     adopted = {

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from gwd_ssc.cli import main
 from gwd_ssc.engine.checkpoints import read_checkpoint, stored_config
 from gwd_ssc.engine.data_settings import resolve_config
 from gwd_ssc.engine.runner import DetectorRunner
+from gwd_ssc.inference.config_keys import with_options
+from gwd_ssc.shipped import find_config
 
 pytest.importorskip("timm")
 
@@ -167,3 +170,23 @@ def test_a_resumed_run_keeps_its_first_plan(run, configured, aerial_data):
     DetectorRunner.resolve(cfg)
     first = stored_config(read_checkpoint(checkpoint))
     assert (cfg.image_scale, cfg.epoch_size) == (first["image_scale"], 480) == ((160, 160), 480)
+
+
+def test_a_config_of_ones_own_leaves_its_open_settings_to_the_model(run, tmp_path):
+    detector, folder, _ = run
+    config = tmp_path / "mine.py"
+    strides = Config.fromfile(folder / "config.py").model.bbox_head.anchor_generator.strides
+    config.write_text(
+        f"_base_ = {str(find_config('retinanet_mobile_recommended_custom'))!r}\n"
+        f"model = dict(neck=dict(num_outs={len(strides)}),"
+        f" bbox_head=dict(anchor_generator=dict(strides={strides})))\n"
+    )
+    configured = Detector(folder / "model.safetensors", config)
+    assert configured._models[0].description.resize.scale == (160, 160)
+    assert configured.class_scores == detector.class_scores
+
+
+def test_planned_test_scales_follow_another_image_scale(run):
+    detector, *_ = run
+    planned = replace(detector._models[0].description, scales=[(160, 160), (64, 64)])
+    assert with_options(planned, {"image_scale": (320, 320)}, True).scales == [[320] * 2, [128] * 2]
