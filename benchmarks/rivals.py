@@ -46,10 +46,10 @@ def compare(task: str, model: Path, dataset: Path, scratch: Path) -> None:
     from gwd_ssc.data import load_split
 
     images = [str(one.image) for one in load_split("auto", dataset, "test").records[:IMAGES]]
-    side = apart(export_ours, model, dataset, scratch)
+    side, class_count = apart(export_ours, model, dataset, scratch)
     if task == "oriented":
         images = squares(images, scratch)
-        exported = apart(export_yolo, side, scratch)
+        exported = apart(export_yolo, side, class_count, scratch)
         rivals = {("YOLO26n-OBB", name): (yolo, file, side) for name, file in exported.items()}
     else:
         engines = "onnxruntime", "OpenVINO"
@@ -84,8 +84,8 @@ def log_to_standard_error() -> None:
     os.dup2(2, 1)
 
 
-def export_ours(model: Path, dataset: Path, scratch: Path) -> int:
-    """Gives the side of its input."""
+def export_ours(model: Path, dataset: Path, scratch: Path) -> tuple[int, int]:
+    """Gives the side of its input, and its number of classes."""
     from gwd_ssc.deploy.exporting import export_model
     from gwd_ssc.deploy.quantising import choose_samples, compare_scores, write_int8
     from gwd_ssc.inference.model import load_model
@@ -96,31 +96,35 @@ def export_ours(model: Path, dataset: Path, scratch: Path) -> int:
     samples = choose_samples(dataset, before.description.classes)
     write_int8(exact, quantised, before.description, samples)
     print(compare_scores(before, load_model(quantised), samples), file=sys.stderr)
-    return int(max(before.description.largest_scale))
+    return int(max(before.description.largest_scale)), len(before.description.classes)
 
 
-def export_yolo(side: int, scratch: Path) -> dict[str, str]:
+def export_yolo(side: int, class_count: int, scratch: Path) -> dict[str, str]:
     from gwd_ssc.inference.runtimes import import_onnxruntime, import_openvino
 
     log_to_standard_error()
     import_onnxruntime(), import_openvino()
+    import yaml
     from ultralytics import YOLO
+    from ultralytics.nn.tasks import yaml_model_load
 
     os.chdir(scratch)
+    # It looks for a network's file in the current folder first, under this name for every scale.
+    network = {**yaml_model_load("yolo26n-obb.yaml"), "nc": class_count}
+    Path("yolo26-obb.yaml").write_text(yaml.safe_dump(network))
     onnx = Path(YOLO("yolo26n-obb.yaml").export(format="onnx", imgsz=side, simplify=False))
     # Ultralytics' own export to OpenVINO goes through a converter that reports its use.
     openvino, folder = import_openvino(), scratch / "yolo_openvino_model"
     openvino.save_model(openvino.Core().read_model(onnx), folder / "yolo.xml", False)
-    (folder / "metadata.yaml").write_text(f"task: obb\nimgsz: [{side}, {side}]\n{_yaml_of(onnx)}")
+    (folder / "metadata.yaml").write_text(_metadata_of(onnx))
     return {"onnxruntime": str(onnx.resolve()), "OpenVINO": str(folder)}
 
 
-def _yaml_of(path: Path) -> str:
+def _metadata_of(path: Path) -> str:
     import onnx
+    import yaml
 
-    stored = {entry.key: entry.value for entry in onnx.load(path).metadata_props}
-    keys = "stride", "batch", "names", "channels", "end2end"
-    return "".join(f"{key}: {stored[key]}\n" for key in keys if key in stored)
+    return yaml.safe_dump({entry.key: entry.value for entry in onnx.load(path).metadata_props})
 
 
 def ours(model: Path, with_openvino: bool) -> Predict:
