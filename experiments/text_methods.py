@@ -31,12 +31,13 @@ WHOLE_RECIPE = "SADA + SSC"
 
 _BRIEF_MINING = {"mining.max_images": 100}
 _NO_MINING = {"train_dataloader.dataset.negatives_per_positive": 0}
+_ON_TEXT = {"train_dataloader.dataset.seek_text": True}
 # Name: the config, its options, the epochs, and the steps in just over a third of them.
 ICDAR2015 = {
     WHOLE_RECIPE: ("mask_rcnn_r18_icdar2015", _BRIEF_MINING, 2, 175),
     "SADA": ("mask_rcnn_r18_icdar2015", _BRIEF_MINING | NO_SSC, 2, 175),
     "SADA without mining": ("mask_rcnn_r18_icdar2015", _NO_MINING | NO_SSC, 4, 275),
-    "plain crops": ("mask_rcnn_r18_tda-c_icdar2015", {}, 6, 265),
+    "plain crops": ("mask_rcnn_r18_tda-c_icdar2015", _ON_TEXT, 6, 265),
     "plain multi-scale": ("mask_rcnn_r18_icdar2015_baseline", {}, 1, 200),
 }
 

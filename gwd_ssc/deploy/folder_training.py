@@ -27,6 +27,8 @@ from gwd_ssc.settings import AUTO, flatten, is_within
 from gwd_ssc.shipped import find_config
 
 PLAN_FILE = "config.py"
+# Two lines, which are those in which Python would take a path's "coding:" for the file's.
+_HEADING = "# This run's plan and its reasons. To change it, edit the settings below.\n#\n"
 _DETECTORS = {ORIENTED: "retinanet", TEXT: "mask_rcnn"}
 _NETWORKS = dict(zip(SIZES, ("mobile", "r18", "r50"), strict=True))
 # The recommended configs keep these fixed, so that any of their models fits them.
@@ -143,7 +145,7 @@ class FolderRun:
         comments = "".join(f"# {part}\n" for line in lines for part in line.splitlines())
         self.folder.mkdir(parents=True, exist_ok=True)
         with work_folder.holding(self.folder), atomic_write(path) as temporary:
-            text = f"#\n#\n{comments}\n{cfg.pretty_text}"  # Python reads a "coding:" on two lines.
+            text = f"{_HEADING}{comments}\n{cfg.pretty_text}"
             temporary.write_text(text, encoding="utf-8", errors="backslashreplace")
         print(f"The plan is saved as {path}.", flush=True)
 

@@ -58,7 +58,8 @@ def settle_overrides(cfg: Config, before: Mapping[str, Any]) -> None:
         cfg.merge_from_dict(stock_configs.lifted_limits(cfg.model, limit=-1))
     for name, value in before.items():
         # `image_scale=512,512` is read as a list, which mmcv refuses for a size.
-        if isinstance(value, tuple) and isinstance(cfg.get(name), list):
+        is_size = isinstance(value, tuple) or name == "image_scale"  # Which may have said "auto".
+        if is_size and isinstance(cfg.get(name), list):
             cfg[name] = tuple(cfg[name])
 
 

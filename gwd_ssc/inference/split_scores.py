@@ -45,7 +45,9 @@ def detect_split(
             yield data.read_image(str(record.image), record.exif, models[0].description.pixels)
 
     found = {}
-    results = tqdm(ensemble.stream(images()), "Testing", len(records), unit="image", delay=2)
+    # The bar is for a terminal: a log would keep every redraw.
+    stream = ensemble.stream(images())
+    results = tqdm(stream, "Testing", len(records), unit="image", delay=2, disable=None)
     for record, result in zip(records, results, strict=True):
         if isinstance(result, UserError):
             raise result

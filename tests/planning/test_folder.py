@@ -190,3 +190,8 @@ def test_planned_test_scales_follow_another_image_scale(run):
     detector, *_ = run
     planned = replace(detector._models[0].description, scales=[(160, 160), (64, 64)])
     assert with_options(planned, {"image_scale": (320, 320)}, True).scales == [[320] * 2, [128] * 2]
+
+
+def test_a_size_typed_as_an_option_replaces_auto_as_a_tuple(configured):
+    cfg = configured("retinanet_r18_recommended_custom", image_scale=[256, 256])
+    assert cfg.image_scale == (256, 256)
