@@ -19,7 +19,7 @@ from pathlib import Path
 from harness import apart
 from PIL import Image, ImageOps
 
-ROUNDS, IMAGES = 3, 12
+ROUNDS, IMAGES = 3, 8
 Predict = Callable[[str], object]
 
 
